@@ -1,0 +1,1 @@
+"""The engine and what surrounds it: store, Kafka, HTTP, files and the command line."""

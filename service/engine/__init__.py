@@ -1,0 +1,1 @@
+"""The engine that `serve`, `demo`, `import` and `backtest` all drive."""

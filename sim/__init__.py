@@ -1,0 +1,1 @@
+"""Simulated roads, vehicles, counts and faults."""
