@@ -1,0 +1,6 @@
+"""Seeded 15-minute counts for a city of any size, without simulating vehicles."""
+
+from sim.counts.city import City
+from sim.counts.traffic import Traffic
+
+__all__ = ["City", "Traffic"]
