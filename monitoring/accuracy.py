@@ -1,0 +1,112 @@
+"""Rolling error totals, and the figures that traffic engineers read from them."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numba import njit
+
+from learners.arrays import Floats
+
+FORECASTERS = ("served", "shared", "last_value", "last_week")
+SERVED, SHARED, LAST_VALUE, LAST_WEEK = range(len(FORECASTERS))
+TOTALS = ("scored", "error", "absolute_error", "squared_error", "geh", "good_geh")
+_SCORED, _ERROR, _ABSOLUTE, _SQUARED, _GEH, _GOOD_GEH = range(len(TOTALS))
+GOOD_GEH = 5
+_LARGEST_ERROR = 1e6
+"""A broken model's error is cut here, so that its square stays finite."""
+
+
+@njit(cache=True, nogil=True, inline="always")
+def add_error(totals: Floats, forecaster: int, step: int, forecast: float, actual: float) -> None:
+    if not math.isfinite(forecast):
+        return
+    error = min(max(forecast, 0) - actual, _LARGEST_ERROR)
+    # GEH is defined on hourly flows, which are four times these counts.
+    geh = abs(error) * math.sqrt(8 / (2 * actual + error)) if error else 0.0
+    totals[forecaster, _SCORED, step] += 1
+    totals[forecaster, _ERROR, step] += error
+    totals[forecaster, _ABSOLUTE, step] += abs(error)
+    totals[forecaster, _SQUARED, step] += error * error
+    totals[forecaster, _GEH, step] += geh
+    totals[forecaster, _GOOD_GEH, step] += geh < GOOD_GEH
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """Figures of shape [..., forecaster, step], NaN where nothing has been scored."""
+
+    scored: Floats
+    """How many forecasts stand behind each figure, old ones counting for less."""
+    mae: Floats
+    rmse: Floats
+    bias: Floats
+    """Positive when forecasts run high."""
+    geh: Floats
+    good_geh_share: Floats
+    coverage: Floats
+    """[..., step]: the share of counts inside the served interval."""
+
+    @classmethod
+    def from_totals(cls, totals: Floats, covered: Floats) -> "Accuracy":
+        scored = totals[..., _SCORED, :]
+        divisor = np.where(scored > 0, scored, np.nan)
+        return cls(
+            scored=scored.copy(),
+            mae=totals[..., _ABSOLUTE, :] / divisor,
+            rmse=np.sqrt(totals[..., _SQUARED, :] / divisor),
+            bias=totals[..., _ERROR, :] / divisor,
+            geh=totals[..., _GEH, :] / divisor,
+            good_geh_share=totals[..., _GOOD_GEH, :] / divisor,
+            coverage=covered / divisor[..., SERVED, :],
+        )
+
+
+class Summary:
+    """Views of the rolling totals, each worked out when first read."""
+
+    def __init__(self, totals: Floats, covered: Floats) -> None:
+        self._totals, self._covered = totals, covered
+
+    @cached_property
+    def by_step(self) -> Accuracy:
+        """[segment, forecaster, step]."""
+        return Accuracy.from_totals(self._totals, self._covered)
+
+    @cached_property
+    def overall(self) -> Accuracy:
+        """[segment, forecaster, 1]: all steps together."""
+        return Accuracy.from_totals(
+            self._totals.sum(-1, keepdims=True), self._covered.sum(-1, keepdims=True)
+        )
+
+    @cached_property
+    def fleet(self) -> Accuracy:
+        """[forecaster, step]: all segments together."""
+        return Accuracy.from_totals(self._totals.sum(0), self._covered.sum(0))
+
+    @cached_property
+    def badness(self) -> Floats:
+        """Each segment's served error over the best reference's: past 1, it is being beaten.
+
+        It is 0 until a few hours have been scored.
+        """
+        return _badness(self._totals)
+
+
+@njit(cache=True, nogil=True)
+def _badness(totals: Floats) -> Floats:
+    badness = np.zeros(len(totals), np.float32)
+    errors = np.empty(len(FORECASTERS))
+    for row in range(len(totals)):
+        for forecaster in range(len(errors)):
+            scored, error = 0.0, 0.0
+            for step in range(totals.shape[-1]):
+                scored += totals[row, forecaster, _SCORED, step]
+                error += totals[row, forecaster, _ABSOLUTE, step]
+            # Half a vehicle on each side keeps an empty road from topping the list.
+            errors[forecaster] = error / scored + 0.5 if scored >= 64 else np.inf
+        if errors[SERVED] < np.inf:
+            badness[row] = errors[SERVED] / errors[SHARED:].min()
+    return badness
