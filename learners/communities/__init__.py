@@ -1,0 +1,1 @@
+"""Communities of a graph, in which a node may belong to several."""
