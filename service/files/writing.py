@@ -1,0 +1,77 @@
+"""Writing tables: in a stream, all or nothing, and safe to open in a spreadsheet."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from service.counts import INTERVAL_SECONDS, CountBatch
+
+# What a spreadsheet would run as a formula, or a reader would trim. Such text gets a leading
+# apostrophe, and so does text that already looks escaped, which makes the escape reversible.
+_UNSAFE = r"^'*[=+\-@\s]|\s$"
+
+
+def unescaped(cell: str) -> str:
+    """The text that a CSV cell stands for."""
+    if cell.startswith("'") and re.search(_UNSAFE, cell[1:]):
+        return cell[1:]
+    return cell.strip()
+
+
+def counts_frame(batch: CountBatch) -> pl.DataFrame:
+    """The three clean columns, with UTC timestamps and null for missing."""
+    microseconds = pl.Series(batch.intervals, dtype=pl.Int64) * (INTERVAL_SECONDS * 1_000_000)
+    return pl.DataFrame(
+        {
+            "segment_id": pl.Series(batch.segment_ids, dtype=pl.String).gather(batch.segments),
+            "timestamp": microseconds.cast(pl.Datetime("us", "UTC")),
+            "count": pl.Series(batch.counts, nan_to_null=True).cast(pl.Float32),
+        }
+    )
+
+
+def check_destination(path: Path) -> None:
+    """Lets a command refuse an output path before it does the work."""
+    if path.suffix.lower() not in (".csv", ".parquet"):
+        raise ValueError(f"cannot write {path}: the name must end in .csv or .parquet")
+    if not path.parent.is_dir():
+        raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
+
+
+def write_table(path: Path | str, frames: Iterable[pl.DataFrame]) -> None:
+    """Writes frames of one schema to a .csv or .parquet file, which appears only once complete."""
+    path = Path(path)
+    check_destination(path)
+    frames = iter(frames)
+    first = next(frames, None)
+    if first is None:
+        raise ValueError(f"there is nothing to write to {path}")
+    with TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as folder:
+        draft = Path(folder, path.name)
+        write = _write_csv if path.suffix.lower() == ".csv" else _write_parquet
+        write(draft, first, frames)
+        draft.replace(path)
+
+
+def _write_csv(path: Path, first: pl.DataFrame, rest: Iterator[pl.DataFrame]) -> None:
+    text = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
+    with path.open("wb") as file:
+        for number, frame in enumerate(chain([first], rest)):
+            frame.with_columns(
+                text.str.replace(f"(?s)^(?:{_UNSAFE}|.*\\s$)", "'$0"),
+                pl.selectors.datetime(time_zone="*")
+                .dt.convert_time_zone("UTC")
+                .dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ"),
+            ).write_csv(file, include_header=number == 0)
+
+
+def _write_parquet(path: Path, first: pl.DataFrame, rest: Iterator[pl.DataFrame]) -> None:
+    import pyarrow.parquet as pq
+
+    with pq.ParquetWriter(path, first.to_arrow().schema) as writer:
+        for frame in chain([first], rest):
+            writer.write_table(frame.to_arrow())

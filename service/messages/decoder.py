@@ -1,0 +1,216 @@
+"""Batches of messages. Clean JSON is decoded in bulk, and everything else one at a time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo
+
+import msgspec
+import numpy as np
+
+from learners.arrays import Ints
+from service.counts import INTERVAL_SECONDS, MAX_COUNT, MAX_ID_LENGTH, CountBatch
+from service.messages.observations import Observation, Observer
+from service.messages.rejects import BadMessage, Cause, Reject
+from service.messages.settings import MessageSettings
+from service.parts import Parts
+
+_UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
+_split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
+
+@dataclass(frozen=True)
+class Decoded:
+    batch: CountBatch
+    sources: Ints
+    """For each count, the index of its record, or of its place in a request."""
+    parts: Parts
+    part_sources: Ints
+    rejects: list[Reject]
+
+
+class _Notification(msgspec.Struct):
+    """How a FIWARE context broker wraps the entities that it sends to a subscriber."""
+
+    subscriptionId: str
+    data: list[msgspec.Raw]
+
+
+class CountDecoder:
+    def __init__(self, settings: MessageSettings, zone: ZoneInfo | None) -> None:
+        self._settings = settings
+        self._observer = Observer(settings, zone)
+        self._decode_clean = msgspec.json.Decoder(_clean_message(settings)).decode
+
+    def decode_records(self, records: Sequence[bytes | None]) -> Decoded:
+        """Kafka values. Raises RegistryUnavailable if one needs a schema that is out of reach."""
+        values = [record or b"" for record in records]
+        limit = self._settings.max_record_bytes
+        oversized = max(map(len, values), default=0) > limit
+        quick = [b"" if len(value) > limit else value for value in values] if oversized else values
+        return self._decode(quick, lambda index: self.messages_in(values[index]))
+
+    def decode_request(self, body: bytes) -> Decoded:
+        """An HTTP body: an array of messages, one message, or a FIWARE notification."""
+        items = _split(body)
+        return self._decode(items, lambda index: [items[index]])
+
+    def messages_in(self, record: bytes) -> Sequence[object]:
+        if len(record) > (limit := self._settings.max_record_bytes):
+            raise BadMessage(Cause.TOO_LARGE, f"the record is larger than {limit:,} bytes")
+        messages = _split(record)
+        if not messages:
+            raise BadMessage(Cause.MALFORMED, "the record is an empty array")
+        return messages
+
+    def _decode(self, items: Sequence[Any], unpack: Callable[[int], Sequence[object]]) -> Decoded:
+        ids, sources, intervals, counts = self._clean_counts(items)
+        others = np.ones(len(items), bool)
+        others[sources] = False
+        rejects: list[Reject] = []
+        whole: list[tuple[int, Observation]] = []
+        partial: list[tuple[int, Observation]] = []
+        for index in np.flatnonzero(others).tolist():
+            for outcome in self._observe(index, unpack):
+                if isinstance(outcome, Reject):
+                    rejects.append(outcome)
+                else:
+                    (whole if outcome.is_whole else partial).append((index, outcome))
+
+        rest, rest_sources = _columns(whole)
+        segment_ids, segments = _numbered(ids + [seen.segment_id for _, seen in whole])
+        batch = CountBatch(
+            segment_ids,
+            segments,
+            np.concatenate([intervals, rest.intervals]),
+            np.concatenate([counts, rest.counts]),
+        )
+        sources = np.concatenate([sources, rest_sources])
+        order = np.argsort(sources, kind="stable")
+        return Decoded(batch[order], sources[order], *_columns(partial), rejects)
+
+    def _observe(
+        self, index: int, unpack: Callable[[int], Sequence[object]]
+    ) -> Iterator[Observation | Reject]:
+        try:
+            messages = unpack(index)
+        except BadMessage as fault:
+            yield Reject(index, fault.cause, str(fault))
+            return
+        for place, message in enumerate(messages):
+            try:
+                yield self._observer.observe(_parsed(message))
+            except BadMessage as fault:
+                where = f"item {place}: " if len(messages) > 1 else ""
+                yield Reject(index, fault.cause, f"{where}{fault}")
+
+    def _clean_counts(self, items: Sequence[Any]) -> tuple[list[str], Ints, Ints, Any]:
+        """Ids, sources, intervals and counts of the items that are plainly valid whole counts."""
+        if self._settings.period_seconds != INTERVAL_SECONDS:
+            items = []
+        messages: list[Any] = []
+        clean = np.ones(len(items), bool)
+        remaining, failures = iter(items), 0
+        while len(messages) + failures < len(items):
+            try:
+                # `extend` keeps what it had when an item fails, and the iterator moves past it.
+                messages.extend(map(self._decode_clean, remaining))
+            except _UNREADABLE:
+                clean[len(messages) + failures] = False
+                failures += 1
+
+        ids = list(map(attrgetter("segment"), messages))
+        stamps = list(map(attrgetter("stamp"), messages))
+        known = {stamp: self._interval(stamp) for stamp in set(stamps)}
+        intervals = np.fromiter(map(known.__getitem__, stamps), np.int64, len(stamps))
+        counts = np.array(list(map(attrgetter("count"), messages)), float)
+        if self._settings.per_hour:
+            counts *= INTERVAL_SECONDS / 3600
+        counts[counts < 0] = np.nan
+        valid = (intervals >= 0) & ~(counts > MAX_COUNT)
+        ids = list(map(str, ids))
+        if "\0" in "".join(ids) or any(map(str.isspace, ids)):
+            valid &= ["\0" not in name and not name.isspace() for name in ids]
+        if not valid.all():
+            ids = [name for name, keep in zip(ids, valid.tolist(), strict=True) if keep]
+        return ids, np.flatnonzero(clean)[valid], intervals[valid], counts[valid].astype(np.float32)
+
+    def _interval(self, stamp: object) -> int:
+        try:
+            return self._observer.start_of(stamp, INTERVAL_SECONDS) // INTERVAL_SECONDS
+        except BadMessage:
+            return -1
+
+
+def _clean_message(settings: MessageSettings) -> type[msgspec.Struct]:
+    segment = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_ID_LENGTH)]
+    number = Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]
+    return msgspec.defstruct(
+        "CleanMessage",
+        [
+            ("segment", segment | number),
+            ("stamp", str | float),
+            ("count", float | None),
+            ("lane", None, None),
+            ("period", None, None),
+        ],
+        rename={
+            "segment": settings.segment_field,
+            "stamp": settings.time_field,
+            "count": settings.count_field,
+            "lane": settings.lane_field,
+            "period": settings.period_field,
+        },
+        gc=False,
+    )
+
+
+def _split(text: bytes) -> list[msgspec.Raw]:
+    """The messages in a JSON text, still unparsed so that a bad one spoils only itself."""
+    text = text.removeprefix(b"\xef\xbb\xbf").lstrip()
+    try:
+        if text.startswith(b"["):
+            return _split_array(text)
+        if text.startswith(b"{"):
+            if b'"subscriptionId"' in text:
+                try:
+                    return msgspec.json.decode(text, type=_Notification).data
+                except msgspec.ValidationError:
+                    pass
+            return [msgspec.json.decode(text, type=msgspec.Raw)]
+    except _UNREADABLE as fault:
+        raise BadMessage(Cause.MALFORMED, f"not valid JSON: {fault}") from None
+    raise BadMessage(Cause.MALFORMED, f"not a JSON array or object: {text[:40]!r}")
+
+
+def _parsed(message: object) -> object:
+    if not isinstance(message, msgspec.Raw):
+        return message
+    try:
+        return msgspec.json.decode(message)
+    except _UNREADABLE as fault:
+        raise BadMessage(Cause.MALFORMED, f"not valid JSON: {fault}") from None
+
+
+def _numbered(names: Sequence[str]) -> tuple[list[str], Ints]:
+    distinct = list(dict.fromkeys(names))
+    if len(distinct) == len(names):
+        return distinct, np.arange(len(names))
+    numbers = dict(zip(distinct, range(len(distinct)), strict=True))
+    return distinct, np.fromiter(map(numbers.__getitem__, names), np.int64, len(names))
+
+
+def _columns(observed: Sequence[tuple[int, Observation]]) -> tuple[Parts, Ints]:
+    segment_ids, segments = _numbered([seen.segment_id for _, seen in observed])
+    lane_ids, lanes = _numbered([seen.lane for _, seen in observed])
+    parts = Parts(
+        segment_ids,
+        lane_ids,
+        segments,
+        lanes,
+        np.array([seen.start for _, seen in observed], np.int64),
+        np.array([seen.seconds for _, seen in observed], np.int64),
+        np.array([seen.vehicles for _, seen in observed], np.float32),
+    )
+    return parts, np.array([source for source, _ in observed], np.int64)

@@ -1,0 +1,40 @@
+"""How a feed spells its messages."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field, SecretStr, field_validator
+
+from service.counts import INTERVAL_SECONDS
+
+
+class MessageSettings(BaseModel):
+    segment_field: str = Field("segment_id", description="The field that names the segment.")
+    time_field: str = Field("timestamp", description="The field that holds the timestamp.")
+    count_field: str = Field("count", description="The field that holds the count.")
+    lane_field: str = Field("lane", description="The field that names a lane, if there is one.")
+    period_field: str = Field(
+        "period_seconds", description="The field that gives the seconds counted, if there is one."
+    )
+    period_seconds: int = Field(
+        INTERVAL_SECONDS, gt=0, description="The seconds counted by a message that does not say."
+    )
+    stamp: Literal["start", "end"] = Field(
+        "start", description="Which end of its period a message's timestamp marks."
+    )
+    per_hour: bool = Field(False, description="Messages hold vehicles per hour.")
+    max_record_bytes: int = Field(8 << 20, gt=0, description="The largest Kafka record taken.")
+    schema_registry_url: str | None = Field(None, description="The registry of Avro schemas.")
+    schema_registry_user: str | None = Field(None, description="Its user name or API key.")
+    schema_registry_password: SecretStr | None = Field(None, description="That user's secret.")
+    schema_registry_token: SecretStr | None = Field(None, description="Or a bearer token.")
+    schema_registry_ca_file: Path | None = Field(None, description="Its private authority.")
+    schema_registry_cert_file: Path | None = Field(None, description="A client certificate.")
+    schema_registry_key_file: Path | None = Field(None, description="That certificate's key.")
+
+    @field_validator("period_seconds")
+    @classmethod
+    def _divides_an_interval(cls, seconds: int) -> int:
+        if INTERVAL_SECONDS % seconds:
+            raise ValueError(f"must divide {INTERVAL_SECONDS}, as 60, 180 and 300 do")
+        return seconds

@@ -1,0 +1,72 @@
+"""Single values of a message. Each parser returns the value or raises BadMessage."""
+
+import math
+import re
+from datetime import datetime, tzinfo
+
+from service.counts import MAX_ID_LENGTH
+from service.messages.rejects import Cause, bad_value
+from service.stamps import EARLIEST, LATEST, epoch_seconds
+
+_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_DATE_AND_TIME = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d\d:?\d\d", re.ASCII)
+
+
+def parse_segment_id(
+    value: object, field: str = "segment_id", cause: Cause = Cause.SEGMENT_ID
+) -> str:
+    """Text as it stands, or an integer's digits."""
+    text = str(value) if type(value) is int else value
+    if not isinstance(text, str):
+        raise bad_value(cause, field, value, "is neither text nor an integer")
+    if len(text) > MAX_ID_LENGTH:
+        raise bad_value(cause, field, value, f"is longer than {MAX_ID_LENGTH} characters")
+    if not text.strip():
+        raise bad_value(cause, field, value, "is blank")
+    if "\0" in text:
+        raise bad_value(cause, field, value, "holds a NUL character")
+    return text
+
+
+def as_number(value: object) -> float | None:
+    """A number, whether sent as one or as text. None for anything else."""
+    if isinstance(value, str):
+        return float(value) if len(value) < 64 and _NUMBER.fullmatch(value.strip()) else None
+    if type(value) is int:
+        return float(value) if value.bit_length() < 1000 else math.inf
+    return value if isinstance(value, float) else None
+
+
+def parse_timestamp(value: object, zone: tzinfo | None, field: str = "timestamp") -> float:
+    """Seconds since 1970, from ISO 8601, a datetime, or epoch seconds or milliseconds."""
+    try:
+        seconds = _seconds(value, zone)
+    except ValueError as fault:
+        raise bad_value(Cause.TIMESTAMP, field, value, str(fault)) from None
+    if seconds is None or not EARLIEST <= seconds < LATEST:
+        raise bad_value(Cause.TIMESTAMP, field, value, "is not between 1980 and 2100")
+    return seconds
+
+
+def _seconds(value: object, zone: tzinfo | None) -> float | None:
+    if (number := as_number(value)) is not None:
+        return epoch_seconds(number)
+    moment = value if isinstance(value, datetime) else _from_iso(value)
+    if moment.tzinfo:
+        return moment.timestamp()
+    if zone is None:
+        raise ValueError("has no UTC offset, and no time zone is set (ROADCAST_TIMEZONE)")
+    early, late = (moment.replace(tzinfo=zone, fold=fold).timestamp() for fold in (0, 1))
+    if early != late:
+        happens = "happens twice" if early < late else "does not exist"
+        raise ValueError(f"{happens} in {zone}, as the clocks change: send its UTC offset")
+    return early
+
+
+def _from_iso(value: object) -> datetime:
+    if isinstance(value, str) and _DATE_AND_TIME.match(text := value.strip().upper()):
+        try:
+            return datetime.fromisoformat(text)
+        except ValueError:
+            pass
+    raise ValueError("is neither an ISO 8601 date and time nor epoch seconds or milliseconds")
