@@ -1,0 +1,1 @@
+"""Road networks: reading them, generating them and routing over them."""

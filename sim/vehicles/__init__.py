@@ -1,0 +1,1 @@
+"""A queue model of cars on a road network."""

@@ -1,0 +1,217 @@
+"""The compiled core: cars that wait on a segment, then move to the next one that has room.
+
+A step is a second. Each car is filed under the step at which it next acts, so the cost follows
+the number of moves and not cars times steps.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from sim.network.roads import Bools, Floats, Ints, RoadNetwork
+from sim.network.routes import Junctions, Routes
+from sim.vehicles.demand import Conditions
+
+GIVE_UP = 0.001
+"""The chance of choosing another destination, at each junction and each second spent blocked."""
+PATIENCE_SECONDS = 120.0
+"""A driver waits at a full road rather than take a way round that is this much longer."""
+SEARCH_LIMIT = 96
+"""How many segments a driver considers when looking for a way round."""
+DETOUR_LIMIT = 20
+NOWHERE = -1
+
+CAR = np.dtype(
+    [
+        ("due", np.int32),  # The step at which it next acts; NOWHERE once it has parked.
+        ("node", np.int32),  # Where it stands, or the end of the segment it is on.
+        ("segment", np.int32),
+        ("zone", np.int32),  # Its destination.
+        ("blocked", np.int32),
+        ("turns", np.int32),  # How much of `detour` is left. It is read backwards.
+        ("detour", np.int32, DETOUR_LIMIT),
+    ],
+    align=True,
+)
+Cars = NDArray[np.void]
+
+
+class Roads(NamedTuple):
+    head: Ints
+    free_seconds: Floats
+    """What routes are planned on."""
+    mean_wait: Floats
+    room: Ints
+    """How many cars each segment holds."""
+    exits: Junctions
+
+    @classmethod
+    def of(cls, network: RoadNetwork, is_open: Bools, conditions: Conditions) -> "Roads":
+        return cls(
+            network.head,
+            network.seconds,
+            network.seconds / conditions.speed_factor,
+            np.maximum(network.storage * conditions.storage_factor, 1).astype(np.int32),
+            Junctions.group(network.tail, is_open, len(network.node_ids)),
+        )
+
+
+def new_cars(due: Ints, nodes: Ints, destinations: Ints) -> Cars:
+    cars = np.zeros(len(due), CAR)
+    cars["due"], cars["node"], cars["zone"], cars["segment"] = due, nodes, destinations, NOWHERE
+    return cars
+
+
+def draw_zones(shares: Floats, count: int, rng: np.random.Generator) -> Ints:
+    return rng.permutation(np.repeat(np.arange(len(shares)), rng.multinomial(count, shares)))
+
+
+def drive(
+    roads: Roads,
+    routes: Routes,
+    cars: Cars,
+    shares: Floats,
+    steps: int,
+    rng: np.random.Generator,
+    *,
+    roam: bool,
+) -> tuple[Ints, Ints]:
+    """Advance `cars` in place. Their `due` then counts from the end of this call.
+
+    A car that arrives parks, or with `roam` sets off again for a zone drawn by `shares`.
+    Returns how many cars entered each segment, and departures minus arrivals at each node. A car
+    that is still driving counts as arriving at the end of its segment, so the two balance exactly.
+    """
+    nodes = routes.seconds.shape[1]
+    on_road = cars["segment"][cars["segment"] != NOWHERE]
+    room = roads.room - np.bincount(on_road, minlength=len(roads.room)).astype(np.int32)
+    flows = np.zeros(len(room), np.int32)
+    net_departures = np.bincount(cars["node"], minlength=nodes)
+    # Drawing zones here keeps the kernel small, and so quick to compile.
+    draws = draw_zones(shares, 16 * len(cars) + 1000 if roam else 64, rng)
+    _advance(
+        roads._replace(room=room),
+        routes,
+        cars,
+        draws,
+        roam,
+        int(rng.integers(2**32)),
+        np.full(steps, NOWHERE, np.int32),
+        np.empty(len(cars), np.int32),
+        np.empty((4, SEARCH_LIMIT)),
+        flows,
+        net_departures,
+    )
+    cars["due"][cars["due"] != NOWHERE] -= steps
+    return flows, net_departures - np.bincount(cars["node"], minlength=nodes)
+
+
+@njit(cache=True, nogil=True)
+def _advance(
+    roads: Roads,
+    routes: Routes,
+    cars: Cars,
+    draws: Ints,
+    roam: bool,
+    seed: int,
+    first_due: Ints,
+    also_due: Ints,
+    scratch: Floats,
+    flows: Ints,
+    net_departures: Ints,
+) -> None:
+    np.random.seed(seed)
+    room, head, mean_wait = roads.room, roads.head, roads.mean_wait
+    zones, next_segment = routes.zones, routes.next_segment
+    steps, drawn, until_give_up = len(first_due), 0, np.random.geometric(GIVE_UP)
+    for index in range(len(cars)):
+        due = cars[index]["due"]
+        if 0 <= due < steps:
+            also_due[index], first_due[due] = first_due[due], index
+
+    for step in range(steps):
+        while first_due[step] != NOWHERE:
+            index = first_due[step]
+            first_due[step] = also_due[index]
+            car = cars[index]
+            until_give_up -= 1
+            if until_give_up == 0:
+                until_give_up = np.random.geometric(GIVE_UP)
+                drawn = (drawn + 1) % len(draws)
+                car["zone"], car["turns"] = draws[drawn], 0
+            node, wait = car["node"], 1
+            wanted = next_segment[car["zone"], node]
+            if wanted != NOWHERE and car["turns"]:
+                wanted = car["detour"][car["turns"] - 1]
+            if wanted != NOWHERE and room[wanted] <= 0 and not car["blocked"]:
+                wanted = _find_detour(roads, routes, car, wanted, scratch)
+
+            car["blocked"] = wanted != NOWHERE and room[wanted] <= 0
+            if not car["blocked"]:
+                if car["segment"] != NOWHERE:
+                    room[car["segment"]] += 1
+                car["segment"] = wanted
+                if wanted != NOWHERE:
+                    room[wanted] -= 1
+                    flows[wanted] += 1
+                    car["node"], car["turns"] = head[wanted], max(car["turns"] - 1, 0)
+                    wait = max(np.random.poisson(mean_wait[wanted]), 1)
+                elif roam:
+                    if node != zones[car["zone"]]:  # No way there: start afresh somewhere else.
+                        drawn = (drawn + 1) % len(draws)
+                        car["node"] = zones[draws[drawn]]
+                        net_departures[node] -= 1
+                        net_departures[car["node"]] += 1
+                    drawn = (drawn + 1) % len(draws)
+                    car["zone"], car["turns"] = draws[drawn], 0
+                else:
+                    car["due"] = NOWHERE
+                    continue
+            due = step + wait
+            car["due"] = due
+            if due < steps:
+                also_due[index], first_due[due] = first_due[due], index
+
+
+@njit(cache=True, nogil=True)
+def _find_detour(roads: Roads, routes: Routes, car: np.void, full: int, scratch: Floats) -> int:
+    """Give `car` the shortest way round the full roads and return its first segment, or `full`.
+
+    This is A* with the free-flow times as its estimate. It can stop at the first node that is
+    nearer the destination than the car is, since the usual route from there cannot lead back.
+    """
+    zone, start, left = car["zone"], car["node"], routes.seconds
+    via, parent, spent, estimate = 0, 1, 2, 3  # The rows of `scratch`: a column for each find.
+    node, current, found, elapsed = start, NOWHERE, 0, 0.0
+    while left[zone, node] >= left[zone, start]:
+        for place in range(roads.exits.first[node], roads.exits.first[node + 1]):
+            segment = roads.exits.segments[place]
+            end, arrival = roads.head[segment], elapsed + roads.free_seconds[segment]
+            useful = roads.room[segment] > 0 and end != start and found < SEARCH_LIMIT
+            for other in range(found):
+                if roads.head[int(scratch[via, other])] == end and scratch[spent, other] <= arrival:
+                    useful = False
+            if useful:
+                scratch[via, found], scratch[parent, found] = segment, current
+                scratch[spent, found], scratch[estimate, found] = arrival, arrival + left[zone, end]
+                found += 1
+        current, best = NOWHERE, left[zone, start] + PATIENCE_SECONDS
+        for other in range(found):
+            if scratch[estimate, other] < best:
+                current, best = other, scratch[estimate, other]
+        if current == NOWHERE:
+            return full
+        scratch[estimate, current] = np.inf
+        node, elapsed = roads.head[int(scratch[via, current])], scratch[spent, current]
+
+    car["turns"] = 0
+    while current != NOWHERE and car["turns"] < DETOUR_LIMIT:
+        car["detour"][car["turns"]] = int(scratch[via, current])
+        car["turns"] += 1
+        current = int(scratch[parent, current])
+    if current != NOWHERE:
+        car["turns"] = 0
+        return int(routes.next_segment[zone, start])
+    return int(car["detour"][car["turns"] - 1])
