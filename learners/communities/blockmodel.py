@@ -35,11 +35,6 @@ class Blockmodel:
         links = shares.T @ (graph @ shares)
         return cls(graph, shares, _link_chance(links, shares.T @ unlinked_sums(graph, shares)))
 
-    @classmethod
-    def from_labels(cls, graph: sparse.csr_array, labels: Ints, communities: int) -> "Blockmodel":
-        """A start in which each node leans to its label, and can still be talked out of it."""
-        return cls.starting_at(graph, 0.8 * np.eye(communities)[labels] + 0.2 / communities)
-
     def sweep(self, observed: Floats | None = None) -> "Blockmodel":
         """One round of variational EM.
 
@@ -70,10 +65,16 @@ def fit_blockmodel(
 ) -> Blockmodel:
     """Find communities from rows of node index pairs, whose order and direction do not matter."""
     graph = adjacency(links, nodes)
-    model = Blockmodel.from_labels(graph, spectral_labels(graph, communities, rng), communities)
+    labels = spectral_labels(graph, communities, rng)
+    model = Blockmodel.starting_at(graph, leaning_to(labels, communities))
     for _ in range(SWEEPS):
         model = model.sweep()
     return model
+
+
+def leaning_to(labels: Ints, communities: int) -> Floats:
+    """Shares to start from: each node leans to its label, and can still be talked out of it."""
+    return 0.8 * np.eye(communities)[labels] + 0.2 / communities
 
 
 def unlinked_sums(graph: sparse.csr_array, shares: Floats) -> Floats:

@@ -1,0 +1,1 @@
+"""Self-exciting event processes, and HARMLESS, which learns them from short histories."""

@@ -1,0 +1,119 @@
+"""The model that the service uses: HARMLESS on the week's rhythm, sized on held-out events."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from learners.arrays import Floats, Ints
+from learners.communities.graph import spectral_labels
+from learners.hawkes.harmless import Harmless, fit_harmless
+from learners.hawkes.predictors import Mixture, standard_error
+from learners.hawkes.rhythm import Paced, Rhythm
+from learners.hawkes.sequences import Sequences
+
+COMMUNITY_COUNTS = (2, 4, 8)
+HELD_OUT = 0.2
+"""The last part of the history, on which the number of communities is chosen."""
+EVENTS_PER_COMMUNITY = 40
+SEQUENCES_PER_COMMUNITY = 3
+
+
+class Risk(NamedTuple):
+    expected: Floats
+    chance: Floats
+    """Of at least one event."""
+    memberships: Floats
+
+
+@dataclass(frozen=True)
+class RiskModel:
+    """Times are in days. What is said of a sequence follows from its events as they now stand."""
+
+    rhythm: Rhythm
+    harmless: Harmless
+
+    @classmethod
+    def first_guess(cls, sequences: Sequences) -> "RiskModel":
+        return cls(Rhythm.flat(), Harmless.first_guess(sequences))
+
+    def take(self, rows: Ints) -> "RiskModel":
+        return RiskModel(self.rhythm, self.harmless.take(rows))
+
+    def predictor(self, sequences: Sequences) -> Paced[Mixture]:
+        return Paced(self.harmless.predictor(self.rhythm.retime(sequences)), self.rhythm)
+
+    def risk(self, sequences: Sequences, days: float) -> Risk:
+        """For the given time after the end of the sequences."""
+        retimed = self.rhythm.retime(sequences)
+        mixture = self.harmless.predictor(retimed)
+        window = retimed, retimed.end, float(self.rhythm.clock(sequences.end + days))
+        memberships = self.harmless.memberships(mixture)
+        return Risk(mixture.expected(*window), mixture.chance(*window), memberships)
+
+
+def fit_risk(
+    sequences: Sequences,
+    graph: sparse.csr_array,
+    rng: np.random.Generator,
+    previous: RiskModel | None = None,
+) -> RiskModel:
+    """Choose the number of communities, then fit to everything.
+
+    `previous` is an earlier model, with its rows matched to `sequences`. The fit starts from it if
+    it has the chosen number of communities, and the events have not left it behind.
+    """
+    rhythm = Rhythm.fit(sequences)
+    retimed = rhythm.retime(sequences)
+    usual = len(previous.harmless.sizes) if previous else 1
+    starts = [_best_on_held_out(retimed, graph, rng, usual)]
+    if previous and len(starts[0].sizes) == usual:
+        starts.append(previous.harmless)
+    start = max(starts, key=lambda model: model.log_density(retimed))
+    return RiskModel(rhythm, fit_harmless(start, retimed, graph, rng, warm=True))
+
+
+def activity_labels(sequences: Sequences, graph: sparse.csr_array, groups: int) -> Ints:
+    """Equal groups, by how many events a sequence's neighbours have, or with no graph its own."""
+    activity = np.log1p(sequences.lengths)
+    if graph.nnz:
+        activity = (graph @ activity + activity.mean()) / (graph.sum(axis=1) + 1)
+    return activity.argsort(kind="stable").argsort() * groups // len(sequences)
+
+
+def _best_on_held_out(
+    sequences: Sequences, graph: sparse.csr_array, rng: np.random.Generator, usual: int
+) -> Harmless:
+    """Add communities for as long as they predict better.
+
+    Of the fits within a standard error of the best, take the one nearest the `usual` number, so
+    that noise alone changes nothing from day to day.
+    """
+    cut = sequences.end - HELD_OUT * sequences.span
+    past = sequences.until(cut)
+    most = min(len(past.times) // EVENTS_PER_COMMUNITY, len(past) // SEQUENCES_PER_COMMUNITY)
+    if most < COMMUNITY_COUNTS[0]:
+        return fit_harmless(Harmless.first_guess(sequences), sequences, graph, rng)
+
+    def trial(labels: Ints, count: int) -> tuple[Harmless, Floats]:
+        model = fit_harmless(Harmless.from_labels(past, labels, count), past, graph, rng)
+        return model, model.predictor(past).log_density(sequences, cut, sequences.end)
+
+    trials = [trial(np.zeros(len(past), np.int64), 1)]
+    # EM stays near its start, and risk may go with districts or with busy corridors. Try both.
+    for by_district in (False, True) if graph.nnz else (False,):
+        to_beat = trials[0][1].sum()
+        for count in (count for count in COMMUNITY_COUNTS if count <= most):
+            if by_district:
+                trials.append(trial(spectral_labels(graph, count, rng), count))
+            else:
+                trials.append(trial(activity_labels(past, graph, count), count))
+            if trials[-1][1].sum() <= to_beat and count >= usual:
+                break
+            to_beat = trials[-1][1].sum()
+
+    trials.sort(key=lambda found: -found[1].sum())
+    best = trials[0][1]
+    close = [m for m, score in trials if (best - score).mean() <= standard_error(best - score)]
+    return min(close, key=lambda model: abs(len(model.sizes) - usual))
