@@ -3,15 +3,16 @@
 from enum import StrEnum
 
 import numpy as np
-from river.drift import ADWIN
+from river.drift import PageHinkley
 
-from learners.arrays import Floats, Ints, Records
+from learners.arrays import Bools, Floats, Ints, Records
 from monitoring.scores import HOURS_KEPT, LOG_UNITS
 
 CHECK_EVERY_HOURS = 6
 BLOCK_HOURS = 3
 """Neighbouring hours err alike, which a detector takes for drift, so it is fed their means."""
-RECENT_HOURS = 48
+LASTING_DAYS = 3
+"""One odd day can straddle two."""
 DECAY_RATIO = 1.08
 CHANGE_RATIO = 1.2
 CHANGE_REST_INTERVALS = 7 * 96
@@ -26,8 +27,8 @@ class Drift(StrEnum):
 
 
 class DriftWatch:
-    """Array code picks the few segments whose shift is big enough to matter, and ADWIN says whether
-    it is more than noise.
+    """Array code picks the few segments whose shift is big enough to matter, and a Page-Hinkley
+    detector says whether it is more than noise.
 
     Each detector is rebuilt from the stored hours when it is needed. So a healthy segment costs no
     memory, and a restart loses nothing.
@@ -48,10 +49,10 @@ class DriftWatch:
 
 
 def _drifted(
-    ring: Ints, oldest_first: Ints, eligible: Ints, ratio: float, signs: tuple[int, ...]
+    ring: Ints, oldest_first: Ints, eligible: Bools, ratio: float, signs: tuple[int, ...]
 ) -> list[int]:
-    """The rows that were past `ratio` on each of the last two days, and beyond doubt."""
-    days = ring[:, oldest_first[-RECENT_HOURS:]].reshape(len(ring), RECENT_HOURS // 24, 24)
+    """The rows that were past `ratio` on each of the last few days, and beyond doubt."""
+    days = ring[:, oldest_first.reshape(-1, 24)[-LASTING_DAYS:]]
     hours = np.count_nonzero(days, axis=2)
     means = days.sum(2) / np.maximum(hours, 12) / LOG_UNITS
     shifted = np.any([(sign * means > np.log(ratio)).all(1) for sign in signs], axis=0)
@@ -75,7 +76,7 @@ def _is_drift(series: Floats) -> bool:
     """
     noise = np.diff(series) / np.sqrt(2)
     scale = max(float(noise.std()), 0.01)
-    detector = ADWIN(delta=0.01, clock=1)
+    detector = PageHinkley(delta=0.25, threshold=10)
     for value in np.concatenate([noise, -noise, series]) / scale:
         detector.update(value)
         if detector.drift_detected:

@@ -4,8 +4,10 @@ Counters and histograms belong to one process, and are summed over replicas. Eve
 `FleetStatus` is read when Prometheus asks, and every replica gives the same fleet figures.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import SupportsFloat
 from urllib.parse import quote
 
 import numpy as np
@@ -13,7 +15,6 @@ from prometheus_client import (
     CONTENT_TYPE_LATEST,
     CollectorRegistry,
     Counter,
-    Gauge,
     Histogram,
     ProcessCollector,
     generate_latest,
@@ -90,9 +91,6 @@ class Metrics:
             buckets=_LATENCY_BUCKETS,
             registry=self.registry,
         )
-        Gauge(
-            "roadcast_worst_segments_limit", "Segments listed by name.", registry=self.registry
-        ).set(worst_segments)
 
     def render(self) -> bytes:
         return generate_latest(self.registry)
@@ -205,10 +203,13 @@ def _accuracy_metrics(fleet: Accuracy) -> Iterator[Metric]:
 
 
 def _gauges(
-    name: str, meaning: str, labels: Sequence[str], samples: Iterable[tuple[Sequence[str], float]]
+    name: str,
+    meaning: str,
+    labels: Sequence[str],
+    samples: Iterable[tuple[Sequence[str], SupportsFloat]],
 ) -> Metric:
     family = GaugeMetricFamily(f"roadcast_{name}", meaning, labels=labels)
     for values, sample in samples:
-        if not np.isnan(sample):
+        if not math.isnan(sample):
             family.add_metric(values, float(sample))
     return family

@@ -51,6 +51,8 @@ FOLLOW_AFTER_DAYS = 3
 
 _POISSON_SPREAD = 0.4
 """The mean absolute deviation of a Poisson count's square root, whatever its mean."""
+_POISSON_REPEAT = 0.4
+"""Over a count's square root, this bounds the chance that the next count is the same."""
 _DAY_KINDS = 3
 
 
@@ -98,7 +100,7 @@ def _check_row(counts: Floats, slots: Ints, cells: Ints, capacity: float, flags:
     cell_doubts = np.zeros(_DAY_KINDS * SLOTS_PER_DAY, np.int32)
     slot_doubts = np.zeros(SLOTS_PER_DAY, np.int32)
 
-    spread, departure, level, peak, repeat_rate = 2 * _POISSON_SPREAD, 0.0, 0.0, 0.0, 0.0
+    spread, departure, level, peak, extra_repeats = 2 * _POISSON_SPREAD, 0.0, 0.0, 0.0, 0.0
     previous, previous_root, previous_column = -1.0, 0.0, -SLOTS_PER_DAY
     uncounted, surprise, trusted, closed = 0.0, 0.0, 0, False
 
@@ -126,7 +128,7 @@ def _check_row(counts: Floats, slots: Ints, cells: Ints, capacity: float, flags:
 
         if repeated and count > 0:
             # Some feeds repeat by nature, such as hourly totals shared among their quarters.
-            chance = max(1 / math.sqrt(2 * math.pi * count), repeat_rate)
+            chance = _POISSON_REPEAT / root + max(extra_repeats, 0.0)
             surprise -= math.log(min(chance, 1.0))
             if surprise > STUCK_SURPRISE:
                 flags[column] = Flag.STUCK
@@ -135,9 +137,9 @@ def _check_row(counts: Floats, slots: Ints, cells: Ints, capacity: float, flags:
         else:
             surprise = 0.0
 
-        if count > LANE_CAPACITY * ASSUMED_LANES and count > PEAK_FACTOR * peak:
-            if math.isnan(capacity) and trusted >= SLOTS_PER_DAY:
-                flag = Flag.IMPOSSIBLE
+        ceiling = max(LANE_CAPACITY * ASSUMED_LANES, PEAK_FACTOR * peak)
+        if count > ceiling and math.isnan(capacity) and trusted >= SLOTS_PER_DAY:
+            flag = Flag.IMPOSSIBLE
         if flag == Flag.OK and (known or column - previous_column <= 2):
             # Beside the count before, even a doubted one: two alike are a change, not a spike.
             neighbour = previous_root if column - previous_column <= 2 else usual
@@ -157,7 +159,7 @@ def _check_row(counts: Floats, slots: Ints, cells: Ints, capacity: float, flags:
                 continue
             closed = count == 0
         if flag != Flag.OK or closed:
-            seen[cell], known = 0, False
+            profile[slot::SLOTS_PER_DAY] = usual = expected = root
         slot_doubts[slot] = cell_doubts[cell] = 0
 
         trusted += 1
@@ -166,10 +168,11 @@ def _check_row(counts: Floats, slots: Ints, cells: Ints, capacity: float, flags:
             rate = max(1 / seen[cell], 0.25)
             scatter[cell] += rate * (abs(root - usual) - scatter[cell])
             profile[cell] += rate * (root - usual)
-            departure += 0.4 * (root - usual - departure)
         else:
-            profile[cell], departure = root, 0.0
+            profile[cell] = root
         if count > 0:
+            # Zeros not yet doubted must not lower the expectations that the next are judged by.
+            departure += 0.4 * ((root - usual if known else 0.0) - departure)
             spread += 0.02 * (min(abs(root - expected), 4 * spread + 1) - spread)
-            repeat_rate += 0.01 * (repeated - repeat_rate)
+            extra_repeats += 0.01 * (repeated - _POISSON_REPEAT / max(root, 1.0) - extra_repeats)
         level, peak = root, max(peak, count)

@@ -24,7 +24,7 @@ def stick(counts: Floats, where: Where, value: float = 0) -> Floats:
 
 
 def rescale(counts: Floats, where: Where, factor: float) -> Floats:
-    """Traffic itself changes: snow, if for all rows and a day; a new bypass, if for one and good."""
+    """Traffic itself changes: all rows for a day of snow, or one for good after a new bypass."""
     return _replace(counts, where, np.round(counts[where] * factor))
 
 
