@@ -59,3 +59,17 @@ def _rows(path: Path) -> list[Row]:
         {name.strip().lower(): value and value.strip() for name, value in row.items()}
         for row in read_table(path).iter_rows(named=True)
     ]
+
+
+def read_detector_table(path: Path, network: RoadNetwork) -> dict[str, str]:
+    """Which segment each detector stands on, from the columns `detector_id` and `segment_id`."""
+    table: dict[str, str] = {}
+    for line, row in enumerate(_rows(path), start=2):
+        detector, segment = row.get("detector_id"), row.get("segment_id")
+        if not detector or not segment:
+            raise ValueError(f"{path}: row {line} needs a detector_id and a segment_id")
+        if segment not in network.segment_index:
+            raise ValueError(f"{path}: row {line}: the network has no segment {segment!r}")
+        if table.setdefault(detector, segment) != segment:
+            raise ValueError(f"{path}: row {line}: detector {detector!r} is on two segments")
+    return table

@@ -11,10 +11,9 @@ from scipy.sparse import csr_array
 
 from sim.network.roads import Bools, Floats, Ints, RoadNetwork
 from sim.network.routes import Routes, find_routes, mean_trip_seconds
-from sim.vehicles.demand import Conditions, Demand
+from sim.vehicles.demand import SLOTS, Conditions, Demand, daily_curves
 from sim.vehicles.queues import CAR, NOWHERE, Cars, Roads, draw_zones, drive, new_cars
 
-SLOTS = 96
 SLOT_SECONDS = 900
 MAX_TRIPS = 400_000
 """Trips on a weekday. A large network gets lighter traffic rather than a slow simulation."""
@@ -24,23 +23,6 @@ ERRAND_SHORTNESS = 2.3
 """So it takes about this many errands to make the traffic of one other trip."""
 WEATHER_ODDS = (0.78, 0.17, 0.04, 0.01)
 TEMPERATURE_BY_MONTH = (1, 1, 1, 2, 2, 3, 4, 3, 2, 2, 1, 1)
-
-# For trips to work, trips home and errands: bumps of (hour, width in hours, share of a weekday).
-WEEKDAY = (
-    [(7.7, 0.9, 0.13), (8.5, 2.2, 0.06)],
-    [(17.0, 1.2, 0.14), (18.0, 2.8, 0.07)],
-    [(10.5, 2.4, 0.21), (15.0, 2.8, 0.24), (20.0, 2.2, 0.11), (2.0, 5.0, 0.04)],
-)
-SATURDAY = (
-    [(9.5, 2.0, 0.08)],
-    [(16.5, 2.6, 0.08)],
-    [(11.5, 2.2, 0.29), (16.0, 2.8, 0.23), (21.0, 2.4, 0.10), (2.0, 5.0, 0.05)],
-)
-SUNDAY = (
-    [(10.5, 2.2, 0.04)],
-    [(17.0, 2.4, 0.05)],
-    [(12.5, 2.4, 0.27), (17.0, 2.6, 0.23), (1.0, 4.0, 0.06)],
-)
 
 
 @dataclass(frozen=True)
@@ -103,7 +85,7 @@ class NetworkTraffic:
         weather = int(rng.choice(len(WEATHER_ODDS), p=WEATHER_ODDS))
         today = Conditions(0, weekday, month, weather, TEMPERATURE_BY_MONTH[month])
         mood = rng.normal(0, 0.025) + np.convolve(rng.normal(0, 0.01, SLOTS + 7), [1] * 8, "valid")
-        trips = self._trips * (1 - 0.03 * weather) * np.exp(mood) * _daily_curves(weekday)
+        trips = self._trips * (1 - 0.03 * weather) * np.exp(mood) * daily_curves(weekday)
         incidents = self.incidents(day)
 
         counts = np.zeros((len(self.network), SLOTS), np.float32)
@@ -132,7 +114,7 @@ class NetworkTraffic:
     def incidents(self, day: int) -> Incidents:
         """They follow the day's traffic, and some set off another on the same or the next road."""
         rng = np.random.default_rng([self._seed, 2, day])
-        busy = _daily_curves((day + 3) % 7).sum(axis=0)
+        busy = daily_curves((day + 3) % 7).sum(axis=0)
         knock_on = 0.25
         first = rng.poisson(self.incident_rates * busy.sum() / (1 + knock_on))
         segment = np.repeat(np.arange(len(first)), first)
@@ -179,16 +161,6 @@ def _set_off(
     nearest = np.where(seconds > 0, seconds, np.inf).argmin(axis=0)
     zones = options[nearest, np.arange(count)]
     return new_cars(rng.integers(SLOT_SECONDS, size=count), nodes, zones)
-
-
-def _daily_curves(weekday: int) -> Floats:
-    """[purpose, slot]: traffic as a share of a weekday's."""
-    hours = (np.arange(SLOTS) + 0.5) / 4
-    curves = np.zeros((3, SLOTS))
-    for curve, bumps in zip(curves, {5: SATURDAY, 6: SUNDAY}.get(weekday, WEEKDAY), strict=True):
-        for hour, width, share in bumps:
-            curve += share * _shares(np.exp(-0.5 * (((hours - hour + 12) % 24 - 12) / width) ** 2))
-    return curves * (0.96, 0.99, 1.0, 1.01, 1.05, 1.0, 1.0)[weekday]
 
 
 def _hazards(network: RoadNetwork, rng: np.random.Generator) -> Floats:

@@ -1,6 +1,7 @@
 """How the time, the weather and the temperature bear on traffic."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,24 @@ LEVELS = (24, 7, 12, len(WEATHER), len(TEMPERATURE))
 """How many values each of the conditions takes."""
 DISTRICT_SHARE = 0.2
 """The hour, the weekday and the month each send this share of trips to their own district."""
+
+SLOTS = 96
+# For trips to work, trips home and errands: bumps of (hour, width in hours, share of a weekday).
+WEEKDAY = (
+    [(7.7, 0.9, 0.13), (8.5, 2.2, 0.06)],
+    [(17.0, 1.2, 0.14), (18.0, 2.8, 0.07)],
+    [(10.5, 2.4, 0.21), (15.0, 2.8, 0.24), (20.0, 2.2, 0.11), (2.0, 5.0, 0.04)],
+)
+SATURDAY = (
+    [(9.5, 2.0, 0.08)],
+    [(16.5, 2.6, 0.08)],
+    [(11.5, 2.2, 0.29), (16.0, 2.8, 0.23), (21.0, 2.4, 0.10), (2.0, 5.0, 0.05)],
+)
+SUNDAY = (
+    [(10.5, 2.2, 0.04)],
+    [(17.0, 2.4, 0.05)],
+    [(12.5, 2.4, 0.27), (17.0, 2.6, 0.23), (1.0, 4.0, 0.06)],
+)
 
 
 class Conditions(NamedTuple):
@@ -40,6 +59,12 @@ class Conditions(NamedTuple):
     def speed_factor(self) -> float:
         return list(TEMPERATURE.values())[self.temperature]
 
+    @property
+    def busyness(self) -> float:
+        """Traffic in this hour as a share of a weekday's peak."""
+        this_hour = daily_curves(self.weekday).sum(axis=0).reshape(24, -1)[self.hour]
+        return float(this_hour.mean() / daily_curves(2).sum(axis=0).max())
+
 
 @dataclass(frozen=True)
 class Demand:
@@ -54,10 +79,10 @@ class Demand:
         graph, _ = reverse_graph(network, is_open)
         zones = zones_of(network)
         town = network.components(is_open, "weak")[zones]
-        shuffled = [zones[town == label] for label in np.unique(town)]
+        towns = [zones[town == label] for label in np.unique(town)]
         districts = []
         for count in LEVELS[:3]:
-            centres = [rng.permutation(members)[:count] for members in shuffled]
+            centres = [rng.permutation(members)[:count] for members in towns]
             number = np.zeros(len(network.node_ids), int)
             for of_town in centres:
                 number[of_town] = np.arange(len(of_town))
@@ -73,3 +98,15 @@ class Demand:
         extra = DISTRICT_SHARE * popular / np.maximum(popular.sum(axis=1, keepdims=True), 1)
         shares: Floats = extra.sum(axis=0) + (1 - extra.sum()) / popular.shape[1]
         return shares
+
+
+@cache
+def daily_curves(weekday: int) -> Floats:
+    """[purpose, slot]: traffic as a share of a weekday's."""
+    hours = (np.arange(SLOTS) + 0.5) / 4
+    curves = np.zeros((3, SLOTS))
+    for curve, bumps in zip(curves, {5: SATURDAY, 6: SUNDAY}.get(weekday, WEEKDAY), strict=True):
+        for hour, width, share in bumps:
+            bell = np.exp(-0.5 * (((hours - hour + 12) % 24 - 12) / width) ** 2)
+            curve += share * bell / bell.sum()
+    return curves * (0.96, 0.99, 1.0, 1.01, 1.05, 1.0, 1.0)[weekday]

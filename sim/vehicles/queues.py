@@ -53,9 +53,19 @@ class Roads(NamedTuple):
             network.head,
             network.seconds,
             network.seconds / conditions.speed_factor,
-            np.maximum(network.storage * conditions.storage_factor, 1).astype(np.int32),
+            _room(network, conditions),
             Junctions.group(network.tail, is_open, len(network.node_ids)),
         )
+
+
+def throughput(network: RoadNetwork, conditions: Conditions) -> Floats:
+    """About the most cars that a segment passes in a second. A freed place is soon retaken."""
+    rate: Floats = _room(network, conditions) / (network.seconds / conditions.speed_factor + 1)
+    return rate
+
+
+def _room(network: RoadNetwork, conditions: Conditions) -> Ints:
+    return np.maximum(network.storage * conditions.storage_factor, 1).astype(np.int32)
 
 
 def new_cars(due: Ints, nodes: Ints, destinations: Ints) -> Cars:

@@ -1,0 +1,1 @@
+"""Flows on a changed road network, under conservation of vehicles."""

@@ -1,0 +1,51 @@
+"""A trained model as one file: a NumPy archive of the weights, with the network as JSON."""
+
+import json
+import zipfile
+import zlib
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from learners.flows.shared import SharedModel, SharedNetwork
+from sim.network.roads import Link, RoadNetwork
+
+FORMAT = "roadcast-whatif-1"
+
+
+def is_model(path: Path) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return "description.npy" in archive.namelist()
+
+
+def save_model(path: Path, network: RoadNetwork, learned: SharedModel) -> None:
+    description = {"format": FORMAT, "geographic": network.geographic, "links": network.links()}
+    arrays = {name: weight.numpy() for name, weight in learned.network.state_dict().items()}
+    arrays["description"] = np.frombuffer(json.dumps(description).encode(), np.uint8)
+    partial = path.with_name(f".{path.name}.partial")
+    with partial.open("wb") as file:
+        np.savez_compressed(file, position=network.position, drift=learned.drift, **arrays)
+    partial.replace(path)
+
+
+def load_model(path: Path) -> tuple[RoadNetwork, SharedModel]:
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            arrays = dict(archive)
+        description = json.loads(arrays.pop("description").tobytes())
+        if description["format"] != FORMAT:
+            raise ValueError(f"its format is {description['format']}")
+        bare = RoadNetwork.from_links([Link(*link) for link in description["links"]], {})
+        network = replace(
+            bare, position=arrays.pop("position"), geographic=description["geographic"]
+        )
+        learned = SharedModel(SharedNetwork(len(network)), arrays.pop("drift"))
+        learned.network.load_state_dict({name: torch.tensor(a) for name, a in arrays.items()})
+    except (ValueError, KeyError, TypeError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        cause = str(error).splitlines()[0]
+        raise ValueError(f"{path} is not a usable model ({cause}): train it again") from error
+    return network, learned
