@@ -48,12 +48,14 @@ def glorot(runs: int, rng: np.random.Generator) -> Floats:
         np.full((inputs + 1) * outputs, np.sqrt(6 / (inputs + outputs)))
         for inputs, outputs in pairwise(WIDTHS)
     ]
-    return rng.uniform(-1, 1, (runs, SIZE)) * np.concatenate(bounds)
+    bound = np.concatenate(bounds)
+    return rng.uniform(-bound, bound, (runs, SIZE))
 
 
 def rmse(weights: Floats, examples: Examples) -> Floats:
     losses = np.array([loss_and_gradient(run, examples.columns)[0] for run in weights])
-    return np.sqrt(2 * losses / WIDTHS[-1])
+    errors: Floats = np.sqrt(2 * losses / WIDTHS[-1])
+    return errors
 
 
 def fit(
