@@ -2,5 +2,6 @@
 
 from sim.counts.city import City
 from sim.counts.traffic import Traffic
+from sim.counts.wear import worn
 
-__all__ = ["City", "Traffic"]
+__all__ = ["City", "Traffic", "worn"]
