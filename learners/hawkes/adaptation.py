@@ -92,7 +92,7 @@ class Tasks:
         return (weights.log() + values.view_as(weights)).logsumexp(-1)
 
     def meta_loss(self, communities: Tensor, weights: Tensor) -> Tensor:
-        """A scalar whose gradient is the sum of the tasks' meta-gradients, each times its weight."""
+        """A scalar whose gradient is the weighted sum of the tasks' meta-gradients."""
         fixed = communities.detach()
         start, firmness = self._expand(fixed + weights[..., None] * (communities - fixed))
         if self.method is None:

@@ -15,13 +15,13 @@ from learners.hawkes.sequences import Sequences
 
 BARRIER = 0.01
 """The weight on log θ in a sequence's own fit, without which short ones have no maximum."""
-MULTI_TASK_PENALTY = 0.1
+MULTI_TASK_PENALTIES = (0.1, 0.03, 0.01)
 REACH = 15.0
 """How far an unconstrained parameter may go from its start."""
 
 
 def fit_groups(sequences: Sequences, memberships: Floats) -> Mixture:
-    """A process for each group, whose members are given. With a graph's groups, this is two-step."""
+    """A process for each given group. With groups from the graph, this is the two-step method."""
     weights = torch.tensor(memberships)
     start = np.repeat(_guess(sequences), memberships.shape[1], axis=0)
 
@@ -50,12 +50,24 @@ def fit_separate(sequences: Sequences) -> Mixture:
 
 
 def fit_multi_task(sequences: Sequences) -> Mixture:
-    """MTL: a common process plus an offset for each sequence, with the offsets' norm penalised."""
+    """MTL: a common process plus an offset for each sequence, with the offsets' norm penalised.
 
+    The penalty is chosen on the last part of the history. The poster's, the largest tried, tends
+    to leave no offsets at all.
+    """
+    past = sequences.early_part()
+
+    def held_out(penalty: float) -> float:
+        fit = _with_offsets(past, penalty)
+        return float(fit.log_density(sequences, past.end, sequences.end).sum())
+
+    return _with_offsets(sequences, max(MULTI_TASK_PENALTIES, key=held_out))
+
+
+def _with_offsets(sequences: Sequences, penalty: float) -> Mixture:
     def loss(free: Tensor) -> Tensor:
         fit = _likelihood(sequences, constrain(free[0] + free[1:])[:, None]).sum()
-        norm = (free[1:].square().sum() + 1e-4).sqrt()
-        return MULTI_TASK_PENALTY * len(sequences) * norm - fit
+        return penalty * len(sequences) * (free[1:].square().sum() + 1e-4).sqrt() - fit
 
     found = _minimise(loss, np.concatenate([_guess(sequences), np.zeros((len(sequences), 3))]))
     return Mixture.certain(constrain(found[0] + found[1:]).numpy())

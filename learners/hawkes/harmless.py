@@ -106,10 +106,6 @@ class Harmless:
         rows = len(sequences)
         return Mixture(weights.reshape(rows, -1), parameters.reshape(rows, -1, 3))
 
-    def memberships(self, predictor: Mixture) -> Floats:
-        """Each sequence's chance of following each community, by its links and its events."""
-        return np.stack([w.sum(axis=1) for w in np.hsplit(predictor.weights, len(self.sizes))], 1)
-
 
 def fit_harmless(
     model: Harmless,

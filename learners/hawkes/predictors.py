@@ -33,6 +33,11 @@ class Mixture:
     def certain(cls, parameters: Floats) -> "Mixture":
         return cls(np.ones((len(parameters), 1)), parameters[:, None])
 
+    def pooled_weights(self, groups: int) -> Floats:
+        """The weights summed over runs of components, such as those that share a community."""
+        pooled: Floats = self.weights.reshape(len(self.weights), groups, -1).sum(axis=2)
+        return pooled
+
     def mix(self, log_values: Floats) -> Floats:
         mixed: Floats = logsumexp(log_values, b=self.weights, axis=1)
         return mixed

@@ -14,8 +14,6 @@ from learners.hawkes.rhythm import Paced, Rhythm
 from learners.hawkes.sequences import Sequences
 
 COMMUNITY_COUNTS = (2, 4, 8)
-HELD_OUT = 0.2
-"""The last part of the history, on which the number of communities is chosen."""
 EVENTS_PER_COMMUNITY = 40
 SEQUENCES_PER_COMMUNITY = 3
 
@@ -49,7 +47,7 @@ class RiskModel:
         retimed = self.rhythm.retime(sequences)
         mixture = self.harmless.predictor(retimed)
         window = retimed, retimed.end, float(self.rhythm.clock(sequences.end + days))
-        memberships = self.harmless.memberships(mixture)
+        memberships = mixture.pooled_weights(len(self.harmless.sizes))
         return Risk(mixture.expected(*window), mixture.chance(*window), memberships)
 
 
@@ -90,15 +88,14 @@ def _best_on_held_out(
     Of the fits within a standard error of the best, take the one nearest the `usual` number, so
     that noise alone changes nothing from day to day.
     """
-    cut = sequences.end - HELD_OUT * sequences.span
-    past = sequences.until(cut)
+    past = sequences.early_part()
     most = min(len(past.times) // EVENTS_PER_COMMUNITY, len(past) // SEQUENCES_PER_COMMUNITY)
     if most < COMMUNITY_COUNTS[0]:
         return fit_harmless(Harmless.first_guess(sequences), sequences, graph, rng)
 
     def trial(labels: Ints, count: int) -> tuple[Harmless, Floats]:
         model = fit_harmless(Harmless.from_labels(past, labels, count), past, graph, rng)
-        return model, model.predictor(past).log_density(sequences, cut, sequences.end)
+        return model, model.predictor(past).log_density(sequences, past.end, sequences.end)
 
     trials = [trial(np.zeros(len(past), np.int64), 1)]
     # EM stays near its start, and risk may go with districts or with busy corridors. Try both.

@@ -1,5 +1,6 @@
 """Held-out scores for predictors of events."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.stats import rankdata
 from learners.arrays import Floats
 from learners.hawkes.predictors import Mixture, Predictor
 from learners.hawkes.process import excitation, log_likelihood
+from learners.hawkes.rhythm import Paced
 from learners.hawkes.sequences import Sequences
 
 
@@ -30,28 +32,32 @@ class LastEvents:
 
     def exact(self, predictor: Predictor) -> Floats:
         """The log-density of the held-out event, for each scored sequence."""
-        return self._scored(predictor.log_density(self.sequences, *self._window()))
+        density = predictor.log_density(self.sequences, *self._window())
+        return density[self.sequences.lengths > 1] + math.log(self.sequences.span)
 
-    def authors(self, mixture: Mixture) -> Floats:
+    def authors(self, predictor: Predictor) -> Floats:
         """The score in the poster's table, which is not a density.
 
         It credits the excitation of all past events and charges for only the last one's.
         """
+        return self.exact(predictor) + self._uncharged(predictor)[self.sequences.lengths > 1]
+
+    def _uncharged(self, predictor: Predictor) -> Floats:
+        if isinstance(predictor, Paced):
+            return LastEvents(predictor.rhythm.retime(self.sequences))._uncharged(predictor.inner)
+        if not isinstance(predictor, Mixture):
+            return self.sequences.each(0)
         begin, end = self._window()
-        _, branching, decay = np.moveaxis(mixture.parameters, -1, 0)
+        _, branching, decay = np.moveaxis(predictor.parameters, -1, 0)
         earlier = excitation(self.sequences, decay, begin) - 1
-        uncharged = -branching * earlier * np.expm1(-decay * (end - begin)[:, None])
-        exact = log_likelihood(self.sequences, mixture.parameters, begin, end).value
-        return self._scored(mixture.mix(exact + uncharged))
+        waived = -branching * earlier * np.expm1(-decay * (end - begin)[:, None])
+        exact = log_likelihood(self.sequences, predictor.parameters, begin, end).value
+        return predictor.mix(exact + waived) - predictor.mix(exact)
 
     def _window(self) -> tuple[Floats, Floats]:
         last = (self.sequences.offsets[1:] - 1).clip(min=1)
         end = self.sequences.times[last]
         return np.minimum(self.sequences.times[last - 1], end), end
-
-    def _scored(self, scores: Floats) -> Floats:
-        in_spans: Floats = scores[self.sequences.lengths > 1] + np.log(self.sequences.span)
-        return in_spans
 
 
 def caught_by_top(scores: Floats, events: Floats, part: float = 0.1) -> Floats:

@@ -73,6 +73,10 @@ class Sequences:
         """What had been seen by `end`."""
         return replace(self.keep(self.times <= end), end=end)
 
+    def early_part(self) -> "Sequences":
+        """All but the last fifth of the watch, which is kept for choosing between fits."""
+        return self.until(self.end - self.span / 5)
+
     def take(self, rows: Ints) -> "Sequences":
         lengths = self.offsets[rows + 1] - self.offsets[rows]
         offsets = _offsets(lengths)

@@ -1,0 +1,1 @@
+"""Incidents: taking them in, and the risk of the next one."""

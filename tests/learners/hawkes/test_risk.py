@@ -1,0 +1,105 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from learners.communities.graph import adjacency
+from learners.hawkes.predictors import GammaPoisson
+from learners.hawkes.process import simulate
+from learners.hawkes.rhythm import Paced, Rhythm
+from learners.hawkes.risk import RiskModel, fit_risk
+from learners.hawkes.sequences import Sequences
+from tests.support.events import planted_links, sequences_of
+
+LABELS = np.arange(240) % 2
+RUSH_HOURS = np.where(np.isin(np.arange(168) % 24, [7, 8, 16, 17]), 4.0, 0.4)
+
+
+def with_rush_hours(events, days, rng):
+    chances = np.resize(RUSH_HOURS, days * 24)
+    hours = rng.choice(days * 24, events, p=chances / chances.sum()) + rng.random(events)
+    return Sequences.from_events(rng.integers(50, size=events), hours / 24, 50, 0, days)
+
+
+@pytest.fixture(scope="module")
+def two_districts():
+    rng = np.random.default_rng(0)
+    sequences = simulate(np.array([[0.002, 0.1, 1], [0.03, 0.3, 1]])[LABELS], 200, rng)
+    graph = adjacency(planted_links(LABELS, rng), len(LABELS))
+    return sequences, graph, fit_risk(sequences, graph, rng)
+
+
+def test_a_quiet_segment_takes_its_risk_from_its_neighbours(two_districts):
+    sequences, _, model = two_districts
+    risk = model.risk(sequences, 7)
+    quiet, busy = (risk.expected[(sequences.lengths <= 2) & (label == LABELS)] for label in (0, 1))
+    assert np.median(busy) > 4 * np.median(quiet)
+    assert len(model.harmless.sizes) == 2
+    assert risk.memberships.sum(axis=1) == pytest.approx(1)
+    assert ((risk.chance > 0) & (risk.chance < risk.expected)).all()
+
+
+def test_a_new_event_raises_the_risk_without_a_refit(two_districts):
+    sequences, _, model = two_districts
+    rows = np.arange(len(sequences))
+    owners, times = np.append(sequences.owners, rows), np.append(sequences.times, rows * 0 + 200)
+    after = Sequences.from_events(owners, times, len(rows), 0, 200)
+    assert (model.risk(after, 1).expected > model.risk(sequences, 1).expected).all()
+
+
+def test_a_segment_unknown_to_the_fit_gets_a_risk_between_the_communities(two_districts):
+    model = two_districts[2]
+    one, other = model.harmless.shares.argmax(axis=0)
+    risk = model.take(np.array([one, -1, other])).risk(sequences_of([[50, 99]] * 3, 0, 200), 7)
+    assert risk.expected.argsort()[1] == 1
+
+
+def test_a_refit_starts_from_the_previous_model_unless_it_no_longer_fits(
+    two_districts, monkeypatch
+):
+    monkeypatch.setattr("learners.hawkes.risk.COMMUNITY_COUNTS", (2,))
+    sequences, graph, model = two_districts
+    swapped = replace(
+        model.harmless,
+        communities=model.harmless.communities[::-1].copy(),
+        sizes=model.harmless.sizes[::-1],
+        shares=model.harmless.shares[:, ::-1],
+    )
+    rng = np.random.default_rng(1)
+    refit = fit_risk(sequences, graph, rng, replace(model, harmless=swapped))
+    assert np.abs(refit.harmless.shares - swapped.shares).mean() < 0.05
+
+    stale = replace(swapped, communities=swapped.communities + 6)
+    refit = fit_risk(sequences, graph, rng, replace(model, harmless=stale))
+    assert refit.risk(sequences, 7).expected.sum() == pytest.approx(
+        model.risk(sequences, 7).expected.sum(), rel=0.1
+    )
+
+
+@pytest.mark.parametrize("lists", [[[]], [[10.0]], [[], [2.0, 2.0], []]])
+def test_next_to_no_events_still_give_a_sane_risk(lists):
+    sequences = sequences_of(lists, 0, 10)
+    fitted = fit_risk(sequences, adjacency([], len(lists)), np.random.default_rng(0))
+    for model in (fitted, RiskModel.first_guess(sequences)):
+        expected = model.risk(sequences, 10).expected
+        assert ((expected > 0) & (expected < 5)).all()
+
+
+def test_rush_hours_are_learned_from_a_watch_that_ends_in_midweek():
+    rhythm = Rhythm.fit(with_rush_hours(20_000, 25, np.random.default_rng(0)))
+    assert rhythm.pace == pytest.approx(RUSH_HOURS, rel=0.2)
+
+
+def test_one_pile_up_is_not_a_rhythm():
+    rng = np.random.default_rng(0)
+    sequences = sequences_of([rng.uniform(0, 70, 300), rng.uniform(30, 30.02, 100)], 0, 70)
+    assert Rhythm.fit(sequences).pace.max() < 2  # that hour of the week had 42 times its share
+
+
+def test_a_paced_predictor_speaks_of_real_time():
+    steady = Paced(GammaPoisson(np.array([2e9]), np.array([1e9])), Rhythm(RUSH_HOURS))
+    sequences = sequences_of([[700 + 7.5 / 24]], 0, 800)
+    window = 700 + 6 / 24, 700 + 8 / 24
+    expected = 2 * (0.4 + 4) / 24
+    assert steady.expected(sequences, *window) == pytest.approx([expected])
+    assert steady.log_density(sequences, *window) == pytest.approx([np.log(8) - expected], abs=1e-4)
