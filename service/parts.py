@@ -77,3 +77,12 @@ def sum_parts(parts: Parts, spans: LaneSpans) -> CountBatch:
     usable = (np.add.reduceat(seconds, heads) == due) & (totals <= MAX_COUNT)
     counts = np.where(usable, totals, np.nan).astype(np.float32)
     return CountBatch(parts.segment_ids, segments, intervals, counts)
+
+
+def numbered(names: Sequence[str]) -> tuple[list[str], Ints]:
+    """The distinct names in order of appearance, and the index of each name among them."""
+    distinct = list(dict.fromkeys(names))
+    if len(distinct) == len(names):
+        return distinct, np.arange(len(names))
+    numbers = dict(zip(distinct, range(len(distinct)), strict=True))
+    return distinct, np.fromiter(map(numbers.__getitem__, names), np.int64, len(names))

@@ -9,12 +9,13 @@ from zoneinfo import ZoneInfo
 import msgspec
 import numpy as np
 
-from learners.arrays import Ints
+from learners.arrays import Floats, Ints
 from service.counts import INTERVAL_SECONDS, MAX_COUNT, MAX_ID_LENGTH, CountBatch
+from service.messages.avro import MAGIC, FramedRecords
 from service.messages.observations import Observation, Observer
 from service.messages.rejects import BadMessage, Cause, Reject
 from service.messages.settings import MessageSettings
-from service.parts import Parts
+from service.parts import Parts, numbered
 
 _UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 _split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
@@ -41,6 +42,7 @@ class CountDecoder:
     def __init__(self, settings: MessageSettings, zone: ZoneInfo | None) -> None:
         self._settings = settings
         self._observer = Observer(settings, zone)
+        self._framed = FramedRecords(settings)
         self._decode_clean = msgspec.json.Decoder(_clean_message(settings)).decode
 
     def decode_records(self, records: Sequence[bytes | None]) -> Decoded:
@@ -49,17 +51,22 @@ class CountDecoder:
         limit = self._settings.max_record_bytes
         oversized = max(map(len, values), default=0) > limit
         quick = [b"" if len(value) > limit else value for value in values] if oversized else values
-        return self._decode(quick, lambda index: self.messages_in(values[index]))
+        return self._decode(quick, lambda index: self._messages_in(values[index]))
 
     def decode_request(self, body: bytes) -> Decoded:
         """An HTTP body: an array of messages, one message, or a FIWARE notification."""
         items = _split(body)
         return self._decode(items, lambda index: [items[index]])
 
-    def messages_in(self, record: bytes) -> Sequence[object]:
+    def _messages_in(self, record: bytes) -> Sequence[object]:
         if len(record) > (limit := self._settings.max_record_bytes):
             raise BadMessage(Cause.TOO_LARGE, f"the record is larger than {limit:,} bytes")
-        messages = _split(record)
+        messages: Sequence[object]
+        if record.startswith(MAGIC):
+            value = self._framed.decode(record)
+            messages = value if isinstance(value, list) else [value]
+        else:
+            messages = _split(record)
         if not messages:
             raise BadMessage(Cause.MALFORMED, "the record is an empty array")
         return messages
@@ -79,7 +86,7 @@ class CountDecoder:
                     (whole if outcome.is_whole else partial).append((index, outcome))
 
         rest, rest_sources = _columns(whole)
-        segment_ids, segments = _numbered(ids + [seen.segment_id for _, seen in whole])
+        segment_ids, segments = numbered(ids + [seen.segment_id for _, seen in whole])
         batch = CountBatch(
             segment_ids,
             segments,
@@ -105,7 +112,7 @@ class CountDecoder:
                 where = f"item {place}: " if len(messages) > 1 else ""
                 yield Reject(index, fault.cause, f"{where}{fault}")
 
-    def _clean_counts(self, items: Sequence[Any]) -> tuple[list[str], Ints, Ints, Any]:
+    def _clean_counts(self, items: Sequence[Any]) -> tuple[list[str], Ints, Ints, Floats]:
         """Ids, sources, intervals and counts of the items that are plainly valid whole counts."""
         if self._settings.period_seconds != INTERVAL_SECONDS:
             items = []
@@ -193,17 +200,9 @@ def _parsed(message: object) -> object:
         raise BadMessage(Cause.MALFORMED, f"not valid JSON: {fault}") from None
 
 
-def _numbered(names: Sequence[str]) -> tuple[list[str], Ints]:
-    distinct = list(dict.fromkeys(names))
-    if len(distinct) == len(names):
-        return distinct, np.arange(len(names))
-    numbers = dict(zip(distinct, range(len(distinct)), strict=True))
-    return distinct, np.fromiter(map(numbers.__getitem__, names), np.int64, len(names))
-
-
 def _columns(observed: Sequence[tuple[int, Observation]]) -> tuple[Parts, Ints]:
-    segment_ids, segments = _numbered([seen.segment_id for _, seen in observed])
-    lane_ids, lanes = _numbered([seen.lane for _, seen in observed])
+    segment_ids, segments = numbered([seen.segment_id for _, seen in observed])
+    lane_ids, lanes = numbered([seen.lane for _, seen in observed])
     parts = Parts(
         segment_ids,
         lane_ids,

@@ -1,9 +1,8 @@
 """How a feed spells its messages."""
 
-from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, Field, SecretStr, field_validator
+from pydantic import BaseModel, Field, SecretStr, field_validator, model_validator
 
 from service.counts import INTERVAL_SECONDS
 
@@ -28,9 +27,9 @@ class MessageSettings(BaseModel):
     schema_registry_user: str | None = Field(None, description="Its user name or API key.")
     schema_registry_password: SecretStr | None = Field(None, description="That user's secret.")
     schema_registry_token: SecretStr | None = Field(None, description="Or a bearer token.")
-    schema_registry_ca_file: Path | None = Field(None, description="Its private authority.")
-    schema_registry_cert_file: Path | None = Field(None, description="A client certificate.")
-    schema_registry_key_file: Path | None = Field(None, description="That certificate's key.")
+    schema_registry_options: dict[str, SecretStr] = Field(
+        {}, description="Other properties of Confluent's registry client, for TLS or OAuth."
+    )
 
     @field_validator("period_seconds")
     @classmethod
@@ -38,3 +37,10 @@ class MessageSettings(BaseModel):
         if INTERVAL_SECONDS % seconds:
             raise ValueError(f"must divide {INTERVAL_SECONDS}, as 60, 180 and 300 do")
         return seconds
+
+    @model_validator(mode="after")
+    def _fields_differ(self) -> Self:
+        names = (self.segment_field, self.time_field, self.count_field, self.period_field)
+        if len(set(names)) < len(names) or self.lane_field in names:
+            raise ValueError("each of a message's fields needs a name of its own")
+        return self

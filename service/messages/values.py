@@ -3,6 +3,8 @@
 import math
 import re
 from datetime import datetime, tzinfo
+from decimal import Decimal
+from uuid import UUID
 
 from service.counts import MAX_ID_LENGTH
 from service.messages.rejects import Cause, bad_value
@@ -16,7 +18,7 @@ def parse_segment_id(
     value: object, field: str = "segment_id", cause: Cause = Cause.SEGMENT_ID
 ) -> str:
     """Text as it stands, or an integer's digits."""
-    text = str(value) if type(value) is int else value
+    text = str(value) if type(value) in (int, UUID) else value
     if not isinstance(text, str):
         raise bad_value(cause, field, value, "is neither text nor an integer")
     if len(text) > MAX_ID_LENGTH:
@@ -34,7 +36,7 @@ def as_number(value: object) -> float | None:
         return float(value) if len(value) < 64 and _NUMBER.fullmatch(value.strip()) else None
     if type(value) is int:
         return float(value) if value.bit_length() < 1000 else math.inf
-    return value if isinstance(value, float) else None
+    return float(value) if isinstance(value, float | Decimal) else None
 
 
 def parse_timestamp(value: object, zone: tzinfo | None, field: str = "timestamp") -> float:

@@ -1,0 +1,204 @@
+"""The second pass: all the runs, a window of time at once, become counts of whole intervals."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import pairwise
+
+import numpy as np
+
+from learners.arrays import Bools, Floats, Ints
+from service.counts import INTERVAL_SECONDS, MAX_COUNT, CountBatch
+from service.files import layouts
+from service.files.grid import GRIDS, common_grid
+from service.files.report import Report
+from service.files.scan import Scanned
+from service.parts import LANE_GRACE, LaneSpans, Parts, numbered, sum_parts
+from service.stamps import LATEST
+
+WINDOW_ROWS = 500_000
+CONFLICTS = "times with different counts for one segment"
+_HOUR = 3600
+
+_STEP, _EARLY, _SLACK, _CLOSING, _USABLE = (
+    np.array([getattr(grid, name) for grid in GRIDS])
+    for name in ("step", "early", "slack", "closing", "is_usable")
+)
+
+Rows = tuple[Ints, Ints, Ints, Floats]
+"""Series, starts, seconds and counts."""
+
+
+def utc_text(seconds: int) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+class Merger:
+    """Series are numbered in the order of their ids, so sorting by number sorts by id."""
+
+    def __init__(self, files: Sequence[Scanned], report: Report) -> None:
+        self._files = [file for file in files if file.runs]
+        self._report = report
+        self._series = sorted({series for file in self._files for series in file.series})
+        numbers = {series: number for number, series in enumerate(self._series)}
+        self._numbers = [np.array([numbers[name] for name in file.series]) for file in self._files]
+        self.segment_ids, self._segment_of = numbered([segment for segment, _ in self._series])
+        self._lane_ids, self._lane_of = numbered([lane for _, lane in self._series])
+        self._spans, self._is_total = self._lane_spans()
+        fallback = common_grid([file.phases for file in self._files])
+        self._grids = [self._grids_of(file, fallback) for file in self._files]
+
+    def batches(self) -> Iterator[CountBatch]:
+        for first, stop in self._windows():
+            pieces = [
+                self._placed(file, numbers, grids, first, stop)
+                for file, numbers, grids in zip(
+                    self._files, self._numbers, self._grids, strict=True
+                )
+            ]
+            if found := [piece for piece in pieces if piece]:
+                rows = (
+                    found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
+                )
+                yield self._summed(*self._distinct(*rows))
+
+    def _grids_of(self, file: Scanned, fallback: int) -> Ints:
+        grids = file.phases.grids(fallback)
+        used = [GRIDS[index] for index in np.unique(grids[file.last > 0])]
+        if not any(grid.is_usable for grid in used):
+            step = used[0].step
+            fault = "follow no regular step" if step == 1 else f"are {used[0]} apart"
+            advice = (
+                "which is too coarse to split into quarter-hours"
+                if step > INTERVAL_SECONDS
+                else "so they cannot be summed into quarter-hours"
+            )
+            raise ValueError(f"{file.name}: its times {fault}, {advice}")
+        ends = file.stamp == "end" or all(grid.closing for grid in used)
+        steps = " or ".join(dict.fromkeys(str(grid) for grid in used if grid.is_usable))
+        step_fact = f"{steps}, stamped at the {'end' if ends else 'start'}"
+        self._report.understood(file.name, file.facts | {"Step": step_fact})
+        return grids
+
+    def _lane_spans(self) -> tuple[LaneSpans, Bools]:
+        """Also marks the series that are totals of the lanes beside them."""
+        first, last = np.full(len(self._series), LATEST), np.zeros(len(self._series), np.int64)
+        for file, numbers in zip(self._files, self._numbers, strict=True):
+            np.minimum.at(first, numbers, file.first)
+            np.maximum.at(last, numbers, file.last)
+        first, last = first // INTERVAL_SECONDS, last // INTERVAL_SECONDS
+        says_total = [bool(layouts.TOTAL.fullmatch(layouts.plain(lane))) for lane in self._lane_ids]
+        is_total = np.array(says_total)[self._lane_of]
+        is_total &= np.isin(self._segment_of, self._segment_of[~is_total & (last > 0)])
+        lanes = np.flatnonzero(~is_total & (last > 0))
+        spans = LaneSpans(self._segment_of[lanes], first[lanes], last[lanes])
+
+        opened, closed = (
+            np.full(len(self.segment_ids), LATEST),
+            np.zeros(len(self.segment_ids), int),
+        )
+        np.minimum.at(opened, spans.segments, spans.first)
+        np.maximum.at(closed, spans.segments, spans.last)
+        absence = np.maximum(
+            spans.first - opened[spans.segments], closed[spans.segments] - spans.last
+        )
+        if len(brief := lanes[absence > LANE_GRACE]):
+            segment, lane = self._series[brief[0]]
+            self._report.notes.append(
+                f"Lanes that start late or stop early: {len(brief):,}, such as {lane!r} of "
+                f"{segment!r}. More than a day from their counts, the other lanes are summed alone."
+            )
+        return spans, is_total
+
+    def _windows(self) -> Iterator[tuple[int, int]]:
+        """Ranges of whole hours, in seconds, each with about WINDOW_ROWS rows."""
+        runs = [run for file in self._files for run in file.runs]
+        hours, places = np.unique(np.concatenate([run.hours for run in runs]), return_inverse=True)
+        sizes = np.bincount(places, np.concatenate([np.diff(run.bounds) for run in runs]))
+        firsts = hours[np.flatnonzero(np.diff(np.cumsum(sizes) // WINDOW_ROWS)) + 1]
+        edges = [int(hours[0]) - 1, *firsts.tolist(), int(hours[-1]) + 2]
+        return ((first * _HOUR, stop * _HOUR) for first, stop in pairwise(edges))
+
+    def _placed(
+        self, file: Scanned, numbers: Ints, grids: Ints, first: int, stop: int
+    ) -> Rows | None:
+        """A file's rows whose periods start in the window, moved onto their grid."""
+        loaded = []
+        for run in file.runs:
+            # A stamp is less than an hour from the start of its period.
+            reach = np.searchsorted(run.hours, [first // _HOUR - 1, stop // _HOUR + 1])
+            if reach[0] < reach[1]:
+                loaded.append(run.rows.load(*run.bounds[reach].tolist()))
+        if not loaded:
+            return None
+        local, stamps, counts = map(np.concatenate, zip(*loaded, strict=True))
+        used = np.unique(grids[file.last > 0])
+        grid = used[0] if len(used) == 1 else grids[local]
+        step = _STEP[grid]
+        boundaries = (stamps + _EARLY[grid]) // step * step
+        astray = stamps - boundaries > _SLACK[grid]
+        starts = boundaries - step * ((_CLOSING[grid] | (file.stamp == "end")) & ~astray)
+        series = numbers[local]
+        keep = (starts >= first) & (starts < stop)
+
+        def drop(cause: str, which: Bools) -> Bools:
+            self._report.drop(cause, which & keep, lambda row: self._show(series[row], stamps[row]))
+            return ~which
+
+        if file.per_hour:
+            counts = counts * (step / _HOUR).astype(np.float32)
+        keep &= drop("counts of segments whose step does not divide 15 minutes", ~_USABLE[grid])
+        keep &= drop("totals of lanes that are also given singly", self._is_total[series])
+        counts[~drop(f"counts over {MAX_COUNT:,}", counts > MAX_COUNT)] = np.nan
+        # A count beside a stray one may cover only the time up to it, so infinity spoils both.
+        counts[~drop("counts off the time grid", astray & (counts >= 0))] = np.inf
+        return series[keep], starts[keep], np.broadcast_to(step, len(keep))[keep], counts[keep]
+
+    def _distinct(self, series: Ints, starts: Ints, seconds: Ints, counts: Floats) -> Rows:
+        """One row for each series and start, in order of time and id."""
+        keys = starts * len(self._series) + series
+        if not (keys[1:] > keys[:-1]).all():
+            order = np.argsort(keys, kind="stable")
+            keys, seconds, counts = keys[order], seconds[order], counts[order]
+            heads = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]])
+            starts, series = np.divmod(keys[heads], len(self._series))
+            if len(heads) < len(keys):
+                low, high = np.fmin.reduceat(counts, heads), np.fmax.reduceat(counts, heads)
+                given = np.add.reduceat(counts >= 0, heads, dtype=int)
+                for cause, which in (
+                    ("counts given more than once, and kept once", (given > 1) & (low == high)),
+                    (CONFLICTS, (low < high) & (high < np.inf)),
+                    (
+                        "counts that share a period with one off the grid",
+                        (low < high) & (high == np.inf),
+                    ),
+                ):
+                    self._report.drop(
+                        cause, which, lambda row: self._show(series[row], starts[row])
+                    )
+                seconds, counts = seconds[heads], np.where(low == high, low, np.nan)
+        known = counts < np.inf
+        if known.all():
+            return series, starts, seconds, counts
+        return series[known], starts[known], seconds[known], counts[known]
+
+    def _summed(self, series: Ints, starts: Ints, seconds: Ints, counts: Floats) -> CountBatch:
+        segments = self._segment_of[series]
+        if len(self._series) == len(self.segment_ids) and (seconds == INTERVAL_SECONDS).all():
+            return CountBatch(self.segment_ids, segments, starts // INTERVAL_SECONDS, counts)
+        lanes = self._lane_of[series]
+        parts = Parts(self.segment_ids, self._lane_ids, segments, lanes, starts, seconds, counts)
+        batch = sum_parts(parts, self._spans)
+        incomplete = np.isnan(batch.counts)
+        self._report.drop(
+            "intervals that lack a lane or a sub-interval",
+            incomplete,
+            lambda row: (
+                f"{self.segment_ids[batch.segments[row]]!r} at "
+                f"{utc_text(int(batch.intervals[row]) * INTERVAL_SECONDS)}"
+            ),
+        )
+        return batch[~incomplete]
+
+    def _show(self, series: int, seconds: int) -> str:
+        segment, lane = self._series[series]
+        return f"{segment!r}{f' lane {lane.strip()!r}' if lane else ''} at {utc_text(int(seconds))}"

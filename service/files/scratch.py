@@ -1,0 +1,49 @@
+"""Arrays parked in a temporary file, so that memory does not grow with the input."""
+
+import weakref
+from dataclasses import dataclass
+from tempfile import SpooledTemporaryFile
+from typing import Any
+
+import numpy as np
+
+from learners.arrays import Floats, Ints
+
+_IN_MEMORY_BYTES = 16 << 20
+_TYPES = (np.int32, np.uint32, np.float32)
+_ITEM_BYTES = 4
+
+
+class Scratch:
+    def __init__(self) -> None:
+        self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    def park(self, keys: Ints, times: Ints, counts: Floats) -> "Parked":
+        offset = self._file.seek(0, 2)
+        for column, dtype in zip((keys, times, counts), _TYPES, strict=True):
+            self._file.write(np.ascontiguousarray(column, dtype).data)
+        return Parked(self, offset, len(keys))
+
+    def read(self, offset: int, length: int, dtype: Any) -> Any:
+        column = np.empty(length, dtype)
+        self._file.seek(offset)
+        self._file.readinto(column.data)
+        return column
+
+
+@dataclass(frozen=True)
+class Parked:
+    scratch: Scratch
+    offset: int
+    length: int
+
+    def load(self, start: int = 0, stop: int | None = None) -> tuple[Ints, Ints, Floats]:
+        length = (self.length if stop is None else stop) - start
+        keys, times, counts = (
+            self.scratch.read(
+                self.offset + (place * self.length + start) * _ITEM_BYTES, length, kind
+            )
+            for place, kind in enumerate(_TYPES)
+        )
+        return keys, times.astype(np.int64), counts
