@@ -18,8 +18,12 @@ def moment_of(interval: int) -> datetime:
     return datetime.fromtimestamp(interval * INTERVAL_SECONDS, UTC)
 
 
+def interval_at(seconds: float) -> int:
+    return int(seconds // INTERVAL_SECONDS)
+
+
 def interval_of(moment: datetime) -> int:
-    return int(moment.timestamp() // INTERVAL_SECONDS)
+    return interval_at(moment.timestamp())
 
 
 def date_of(day: int) -> date:
@@ -51,6 +55,7 @@ class Calendar:
         self._public_holidays = public_holidays(region) if region else ()
         self._special_days = frozenset(special_days)
         self._slots = lru_cache(maxsize=256)(self._slots_of)
+        self.timeline = lru_cache(maxsize=16)(self._timeline)
 
     def day_of(self, interval: int) -> int:
         return (moment_of(interval).astimezone(self.zone).date() - EPOCH).days
@@ -62,7 +67,7 @@ class Calendar:
     def is_holiday(self, day: int) -> bool:
         return date_of(day) in self._special_days or date_of(day) in self._public_holidays
 
-    def timeline(self, first_day: int, last_day: int) -> Timeline:
+    def _timeline(self, first_day: int, last_day: int) -> Timeline:
         days = range(first_day, last_day + 1)
         slots = [self._slots(day) for day in days]
         lengths = [len(of_day) for of_day in slots]

@@ -1,0 +1,23 @@
+import click
+
+
+@click.command("set-timezone")
+@click.argument("zone")
+def command(zone: str) -> None:
+    """Change the zone that the store's days are cut by. Stop the service first.
+
+    Counts are kept in UTC, so none moves. Profiles follow the new local time from the next start.
+    """
+    from service.settings import load_settings
+    from service.store.leadership import Leadership
+    from service.store.opening import open_store
+
+    settings = load_settings(timezone=zone)
+    store = open_store(settings)
+    leadership = Leadership(store)
+    if (epoch := leadership.contend()) is None:
+        raise ValueError("the service is running on this store: stop it first")
+    with store.write(epoch) as transaction:
+        transaction.set_head(timezone=settings.timezone)
+    leadership.resign()
+    click.echo(f"The store's days are now in {settings.timezone}.")

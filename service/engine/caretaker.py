@@ -1,0 +1,90 @@
+"""The walk through settled stream time: judge each interval, and retrain at each local midnight.
+
+It goes at its own pace behind the stream and sees nothing past its cursor, so a replay at any speed
+leaves the same models as live running.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from learners.arrays import Ints
+from monitoring.scores import forgive
+from service.engine.clock import NEVER
+from service.engine.events import Event, Kind
+from service.engine.fleet import Fleet
+from service.engine.judge import Verdict, judge, repair
+from service.engine.policy import Policy
+from service.engine.training import retrain_fleet, retrain_segments
+from service.engine.workers import map_blocks
+
+
+class Caretaker:
+    def __init__(
+        self, fleet: Fleet, policy: Policy, on_verdict: Callable[[Verdict], None] | None = None
+    ) -> None:
+        self._fleet, self._policy, self._on_verdict = fleet, policy, on_verdict
+
+    def step(self, horizon: int) -> list[Event] | None:
+        """Do the next piece of work on the intervals before `horizon`; None if there is none."""
+        fleet, progress = self._fleet, self._fleet.progress
+        if fleet.day_is_due:
+            day, progress.open_day = progress.open_day, 0
+            return self._retrain(day)
+        if (start := fleet.next_to_judge()) >= horizon:
+            return self._retrain_stragglers()
+        progress.open_day = fleet.calendar.day_of(start)
+        stop = min(horizon, fleet.calendar.start_of(progress.open_day + 1))
+        return self._judge(range(start, stop))
+
+    def retrain_again(self, actor: str) -> list[Event]:
+        """Train on the last closed day once more, as after a correction or an import."""
+        day = self._fleet.progress.trained_through
+        return self._retrain(day, actor) if day else []
+
+    def repair(self, row: int, actor: str) -> list[Event]:
+        fleet, rows = self._fleet, np.array([row])
+        if fleet.progress.cursor == NEVER:
+            return []
+        self._hold(fleet.progress.cursor - 1)
+        events = repair(fleet, self._policy, rows, fleet.progress.cursor - 1, actor)
+        forgive(fleet.scores.records, rows)
+        fleet.scores.touch(rows)
+        return self._tallied(events)
+
+    def _judge(self, origins: range) -> list[Event]:
+        def judge_block(rows: Ints) -> list[Event]:
+            verdict = judge(self._fleet, self._policy, rows, origins)
+            if self._on_verdict:
+                self._on_verdict(verdict)
+            return verdict.events
+
+        self._hold(origins[-1])
+        found = map_blocks(judge_block, self._fleet.counted_before(origins.stop))
+        self._fleet.progress.cursor = origins.stop
+        return self._tallied([event for events in found for event in events])
+
+    def _retrain(self, day: int, actor: str | None = None) -> list[Event]:
+        self._hold(self._fleet.calendar.start_of(day + 1) - 1)
+        event = retrain_fleet(self._fleet, self._policy, day, actor)
+        return [event] if event else []
+
+    def _retrain_stragglers(self) -> list[Event] | None:
+        fleet, day = self._fleet, self._fleet.progress.trained_through
+        if not len(rows := fleet.stragglers()):
+            return None
+        self._hold(fleet.calendar.start_of(day + 1) - 1)
+        retrain_segments(fleet, self._policy, day, rows)
+        return []
+
+    def _hold(self, last: int) -> None:
+        self._fleet.history.hold(self._fleet.context_start(last, self._policy.window_days), last)
+
+    def _tallied(self, events: list[Event]) -> list[Event]:
+        progress = self._fleet.progress
+        for event in events:
+            if event.kind is Kind.REPAIR:
+                winner = str(event.figures["winner"])
+                progress.repairs[winner] = progress.repairs.get(winner, 0) + 1
+            progress.lasting_changes += event.kind is Kind.CHANGE
+        return events

@@ -1,0 +1,95 @@
+"""The service as a whole: probes, metrics, a summary and the record of decisions."""
+
+from datetime import date, datetime
+from typing import Annotated
+
+import numpy as np
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel, Field
+
+from monitoring.scores import summarise
+from monitoring.sensors import SENSOR_STATES
+from service.calendar import date_of, moment_of
+from service.engine.events import Kind
+from service.http.common import Running
+from service.http.segments import Done
+from service.http.views import Decision, StepErrors, errors_by_step, view_event
+from service.store.journal import read_events
+
+router = APIRouter(tags=["fleet"])
+
+
+class Status(BaseModel):
+    segments: int
+    timezone: str | None
+    stream_time: datetime | None
+    feed_silence_seconds: int
+    trained_through: date | None
+    caught_up: bool = Field(description="Every settled interval is judged and every day trained.")
+    sensors: dict[str, int]
+    on_fallback: int
+    escalated: int
+    retrains: dict[str, int]
+    repairs: dict[str, int]
+    steps: list[StepErrors]
+    leader: bool
+    store_up: bool
+    broker_up: bool | None
+    consumer_lag: int
+
+
+class Decisions(BaseModel):
+    events: list[Decision]
+
+
+@router.get("/healthz")
+async def alive() -> Done:
+    return Done(status="alive")
+
+
+@router.get("/readyz")
+async def ready() -> Done:
+    """The port opens only once the fleet is loaded, and forecasts need neither broker nor store."""
+    return Done(status="ready")
+
+
+@router.get("/metrics", response_class=Response)
+def metrics(service: Running) -> Response:
+    return Response(service.metrics.render(), media_type=service.metrics.content_type)
+
+
+@router.get("/status")
+def status(service: Running) -> Status:
+    with service.follower.lock:
+        now, fleet = service.status(), service.fleet
+        progress, stream = fleet.progress, fleet.clock.time
+        caught_up = fleet.is_tended and service.follower.hold is None
+    sensors = np.bincount(now.sensor_states, minlength=len(SENSOR_STATES))
+    return Status(
+        segments=len(now.segment_ids),
+        timezone=service.zone and service.zone.key,
+        stream_time=moment_of(stream) if stream else None,
+        feed_silence_seconds=int(now.feed_silence_seconds),
+        trained_through=date_of(progress.trained_through) if progress.trained_through else None,
+        caught_up=caught_up,
+        sensors=dict(zip(SENSOR_STATES, sensors.tolist(), strict=True)),
+        on_fallback=int(now.on_fallback.sum()),
+        escalated=int(now.escalated.sum()),
+        retrains=dict(now.retrains),
+        repairs=dict(now.repairs),
+        steps=errors_by_step(summarise(now.scores).fleet),
+        leader=now.leader,
+        store_up=now.store_up,
+        broker_up=now.broker_up,
+        consumer_lag=now.consumer_lag,
+    )
+
+
+@router.get("/events")
+def events(
+    service: Running, kind: Kind | None = None, limit: Annotated[int, Query(ge=1, le=5000)] = 100
+) -> Decisions:
+    """Retrains, repairs and operators' actions, newest first."""
+    with service.store.read() as connection:
+        found = read_events(connection, limit, kind=kind)
+    return Decisions(events=[view_event(service, event) for event in found])

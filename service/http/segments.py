@@ -1,0 +1,182 @@
+"""Segments: their health, and registering, swapping, repairing and retiring them."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from fastapi import APIRouter, Path, Query
+from pydantic import BaseModel, Field
+
+from learners.arrays import Ints
+from monitoring.accuracy import SERVED
+from monitoring.repairs import escalated
+from monitoring.scores import summarise
+from monitoring.sensors import Flag
+from service import operations
+from service.engine.models import Source
+from service.http.common import Actor, Body, Running, SegmentId, Text, problems
+from service.http.views import (
+    Decision,
+    SegmentView,
+    StepErrors,
+    errors_by_step,
+    view_event,
+    view_segments,
+)
+from service.operations import DETAILS, Registration, find_row
+from service.runtime import Service
+from service.store.journal import read_events
+
+router = APIRouter(tags=["segments"])
+InPath = Annotated[SegmentId, Path()]
+Order = Literal["worst", "segment_id", "mae", "geh", "last_count_at"]
+
+
+class Listing(Body):
+    search: str = Field("", max_length=200, description="Part of the id, in any letter case.")
+    state: Literal["active", "faulty", "repairing", "retired"] = "active"
+    sort: Order = Field("segment_id", description="`worst` puts faults and high errors first.")
+    reverse: bool = False
+    offset: int = Field(0, ge=0, le=10**9)
+    limit: int = Field(1000, ge=1, le=10_000)
+
+
+class SegmentList(BaseModel):
+    total: int = Field(description="How many match, before `offset` and `limit`.")
+    segments: list[SegmentView]
+
+
+class SegmentDetail(SegmentView):
+    neighbours: list[str]
+    steps: list[StepErrors]
+    events: list[Decision] = Field(description="The last 100, newest first.")
+
+
+class Description(Body):
+    """A field that is left out keeps its value."""
+
+    from_node: Text | int | None = None
+    to_node: Text | int | None = None
+    latitude: float | None = Field(None, ge=-90, le=90, allow_inf_nan=False)
+    longitude: float | None = Field(None, ge=-180, le=180, allow_inf_nan=False)
+    lanes: int | None = Field(None, ge=1, le=32)
+    road_class: Text | None = None
+    neighbours: list[SegmentId] | None = Field(None, max_length=1000)
+    replaces: SegmentId | None = Field(None, description="The detector that this one takes over.")
+
+    def registration(self, segment_id: str) -> Registration:
+        details = self.model_dump(include=set(DETAILS), exclude_unset=True)
+        for node in ("from_node", "to_node"):
+            if details.get(node) is not None:
+                details[node] = str(details[node])
+        return Registration(segment_id, details, self.neighbours, self.replaces)
+
+
+class NamedDescription(Description):
+    segment_id: SegmentId
+
+
+class Link(Body):
+    from_segment_id: SegmentId
+    to_segment_id: SegmentId
+
+
+class Bulk(Body):
+    segments: list[NamedDescription] = Field([])
+    links: list[Link] = Field([], description="A segment named only here is registered too.")
+
+
+class Done(BaseModel):
+    status: str
+
+
+@router.get("/segments")
+def list_segments(service: Running, listing: Annotated[Listing, Query()]) -> SegmentList:
+    rows = select_rows(service, listing)
+    page = rows[listing.offset : listing.offset + listing.limit]
+    return SegmentList(total=len(rows), segments=view_segments(service, page))
+
+
+@router.put("/segments", responses=problems(404, 409))
+def register_many(service: Running, bulk: Bulk, actor: Actor) -> Done:
+    """Register or update many segments and links, all or nothing."""
+    registrations = [entry.registration(entry.segment_id) for entry in bulk.segments]
+    links = [(link.from_segment_id, link.to_segment_id) for link in bulk.links]
+    operations.register(service, registrations, actor, links)
+    return Done(status="registered")
+
+
+@router.get("/segments/{segment_id:text}", responses=problems(404))
+def show_segment(service: Running, segment_id: InPath) -> SegmentDetail:
+    """Health, errors by step beside the references, and each decision made about the segment."""
+    rows = np.array([find_row(service, segment_id)])
+    with service.store.read() as connection:
+        events = read_events(connection, 100, int(rows[0]))
+    with service.follower.lock:
+        fleet = service.fleet
+        neighbours = [fleet.segments.ids[row] for row in fleet.segments.neighbours(rows).indices]
+        accuracy = summarise(fleet.scores.records[rows]).by_step
+    return SegmentDetail(
+        **dict(view_segments(service, rows)[0]),
+        neighbours=neighbours,
+        steps=errors_by_step(accuracy, 0),
+        events=[view_event(service, event) for event in events],
+    )
+
+
+@router.put("/segments/{segment_id:text}", responses=problems(404, 409))
+def register_one(
+    service: Running, segment_id: InPath, actor: Actor, description: Description | None = None
+) -> SegmentDetail:
+    """Register a road before its first count, describe it, or swap its detector."""
+    operations.register(service, [(description or Description()).registration(segment_id)], actor)
+    return show_segment(service, segment_id)
+
+
+@router.delete("/segments/{segment_id:text}", responses=problems(404))
+def retire(service: Running, segment_id: InPath, actor: Actor, erase: bool = False) -> Done:
+    """Stop its forecasts and alerts, keeping its history. With `erase`, delete that too."""
+    act = operations.erase if erase else operations.retire
+    act(service, find_row(service, segment_id), actor)
+    return Done(status="erased" if erase else "retired")
+
+
+@router.post("/segments/{segment_id:text}/repair", status_code=202, responses=problems(404, 409))
+def repair(service: Running, segment_id: InPath, actor: Actor) -> Done:
+    """Race new models for this segment now. The outcome appears among its events."""
+    operations.ask_trainer(service, actor, find_row(service, segment_id))
+    return Done(status="queued")
+
+
+@router.post("/retrain", status_code=202, responses=problems(409), tags=["fleet"])
+def retrain(service: Running, actor: Actor) -> Done:
+    """Train on the last closed day again, as after correcting its counts."""
+    operations.ask_trainer(service, actor)
+    return Done(status="queued")
+
+
+def select_rows(service: Service, listing: Listing) -> Ints:
+    if listing.state == "faulty":
+        service.board.renew(service.fleet.segments.active())
+    with service.follower.lock:
+        fleet, issued = service.fleet, service.board.issued.records
+        ids, rows = fleet.segments.ids, fleet.segments.active()
+        faulty = issued["sensor"] != Flag.OK
+        repairing = fleet.models.table.records["source"] == Source.FALLBACK
+        repairing |= escalated(fleet.repairs.records, fleet.progress.cursor)
+        if listing.state == "retired":
+            rows = np.setdiff1d(np.array(list(fleet.segments.rows.values()), np.int64), rows)
+        elif listing.state != "active":
+            rows = rows[(faulty if listing.state == "faulty" else repairing)[rows]]
+        if needle := listing.search.casefold():
+            rows = rows[np.array([needle in ids[row].casefold() for row in rows], bool)]
+        summary = summarise(fleet.scores.records)
+        if listing.sort == "segment_id":
+            rows = np.array(sorted(rows.tolist(), key=ids.__getitem__), np.int64)
+        elif listing.sort == "worst":
+            rows = rows[np.lexsort((-summary.badness[rows], ~faulty[rows], ~repairing[rows]))]
+        elif listing.sort == "last_count_at":
+            rows = rows[np.argsort(issued["last_count_at"][rows], kind="stable")]
+        else:
+            figures = getattr(summary.overall, listing.sort)[rows, SERVED, 0]
+            rows = rows[np.argsort(-figures, kind="stable")]
+    return rows[::-1] if listing.reverse else rows

@@ -1,0 +1,60 @@
+"""Running the service behind uvicorn."""
+
+import logging
+import socket
+from collections.abc import Callable
+
+import uvicorn
+
+from service.http.app import create_app
+from service.logs import configure_logging
+from service.runtime import Service
+from service.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+def serve(settings: Settings, on_start: Callable[[Service, str], None] | None = None) -> None:
+    """Until SIGTERM or SIGINT. Requests in flight are answered, and then the lead is given up."""
+    configure_logging(settings)
+    with _bound(settings) as listener:
+        service = Service(settings)
+        try:
+            service.start()
+            config = uvicorn.Config(
+                create_app(service),
+                log_config=None,
+                access_log=False,
+                lifespan="off",
+                server_header=False,
+                proxy_headers=False,
+                timeout_graceful_shutdown=10,
+            )
+            listener.listen(config.backlog)
+            host = f"[{settings.host}]" if ":" in settings.host else settings.host
+            url = f"http://{host}:{listener.getsockname()[1]}"
+            log.info("serving %d segments on %s", len(service.fleet.segments.active()), url)
+            if on_start:
+                on_start(service, url)
+            _Server(config).run([listener])
+        finally:
+            service.close()
+
+
+class _Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: object) -> None:
+        # uvicorn would raise the signal again, ending the process before it has tidied up.
+        self.should_exit = True
+
+
+def _bound(settings: Settings) -> socket.socket:
+    """Taken before the slow start, so that a busy port is reported at once."""
+    listener = socket.socket(socket.AF_INET6 if ":" in settings.host else socket.AF_INET)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((settings.host, settings.port))
+    except OSError as error:
+        listener.close()
+        where = f"{settings.host}:{settings.port}"
+        raise OSError(f"cannot listen on {where}: {error.strerror} (set ROADCAST_PORT)") from None
+    return listener

@@ -1,0 +1,1 @@
+"""Kafka: counts and incidents in, forecasts and rejects out."""

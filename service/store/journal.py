@@ -1,0 +1,63 @@
+"""What people and the engine have decided: events, requests for the trainer, and periods."""
+
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, fields
+from typing import Any
+
+from sqlalchemy import Connection, Row, select
+
+from service.engine.events import Event, Kind
+from service.engine.periods import Period
+from service.store.database import Transaction
+from service.store.schema import events, periods, requests
+
+
+def record(transaction: Transaction, happened: Iterable[Event]) -> None:
+    if rows := [{**asdict(event), "recorded_at": time.time()} for event in happened]:
+        transaction.connection.execute(events.insert(), rows)
+
+
+def read_events(
+    connection: Connection, limit: int, row: int | None = None, kind: Kind | None = None
+) -> Sequence[Row[Any]]:
+    """Newest first. A segment's own events come with the fleet's retrains."""
+    query = select(events).order_by(events.c.id.desc()).limit(limit)
+    if row is not None:
+        query = query.where((events.c.row == row) | (events.c.kind == Kind.RETRAIN))
+    if kind is not None:
+        query = query.where(events.c.kind == kind)
+    return connection.execute(query).all()
+
+
+def request(transaction: Transaction, actor: str, row: int | None = None) -> None:
+    """Ask the trainer to repair a segment or, given none, to retrain the fleet."""
+    asked = {"revision": transaction.revision, "row": row, "actor": actor}
+    transaction.connection.execute(requests.insert(), asked)
+    reason = "asked for a retrain" if row is None else "asked for a repair"
+    record(transaction, [Event(Kind.OPERATOR, reason, row, actor=actor)])
+
+
+def next_request(connection: Connection) -> Row[Any] | None:
+    return connection.execute(select(requests).order_by(requests.c.revision).limit(1)).first()
+
+
+def close_request(transaction: Transaction, revision: int) -> None:
+    transaction.connection.execute(requests.delete().where(requests.c.revision == revision))
+
+
+def add_period(transaction: Transaction, **period: Any) -> int:
+    added = periods.insert().values(revision=transaction.revision, cancelled=False, **period)
+    return int(transaction.connection.execute(added.returning(periods.c.id)).scalar_one())
+
+
+def cancel_period(transaction: Transaction, period_id: int) -> None:
+    cancel = periods.update().values(revision=transaction.revision, cancelled=True)
+    transaction.connection.execute(cancel.where(periods.c.id == period_id))
+
+
+def read_periods(connection: Connection, after: int) -> dict[int, Period | None]:
+    """Those changed since revision `after`, with None for a cancelled one."""
+    columns = [periods.c[field.name] for field in fields(Period)]
+    query = select(periods.c.cancelled, *columns).where(periods.c.revision > after)
+    return {row.id: None if row[0] else Period(*row[1:]) for row in connection.execute(query)}

@@ -1,0 +1,18 @@
+import pytest
+
+from tests.support import broker as kafka
+from tests.support.local import LocalService
+from tests.support.processes import require
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    require(kafka.can_run(), "Java 17 and Maven, to run Apache Kafka")
+    with kafka.Broker(tmp_path_factory.mktemp("kafka")) as running:
+        yield running
+
+
+@pytest.fixture
+def local(tmp_path):
+    with LocalService(tmp_path / "data") as service:
+        yield service
