@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from learners.arrays import Bools, Ints
+from monitoring.metrics import Metrics
 from service.calendar import interval_at, moment_of
 from service.counts import CountBatch
 from service.engine.clock import NEVER
@@ -32,6 +33,14 @@ class Delivery:
     """For each item accepted, the index of the message that it came in."""
     intervals: Ints | None = None
     """For each item accepted, its interval, if training should wait for these messages."""
+    label_suffix: str = ""
+    """Sets deliveries of anything but counts apart in the metrics."""
+
+    def tally(self, metrics: Metrics, transport: str) -> None:
+        source = transport + self.label_suffix
+        metrics.counts_accepted.labels(source).inc(len(self.sources))
+        for reject in self.rejects:
+            metrics.counts_rejected.labels(source, reject.cause).inc()
 
 
 class Intake:
@@ -80,7 +89,7 @@ class Intake:
                 "load history with `roadcast import`",
             ),
             "too_many_segments": (
-                self._past_the_limit(counts.segment_ids)[counts.segments],
+                self.past_the_limit(counts.segment_ids)[counts.segments],
                 f"segment_id is new, and there are already {settings.max_segments:,} segments "
                 "(ROADCAST_MAX_SEGMENTS)",
             ),
@@ -93,7 +102,7 @@ class Intake:
             passed &= ~faulty
         return passed
 
-    def _past_the_limit(self, segment_ids: Sequence[str]) -> Bools:
+    def past_the_limit(self, segment_ids: Sequence[str]) -> Bools:
         known = self._follower.fleet.segments.rows
         room = self._settings.max_segments - len(known)
         if len(segment_ids) <= room:

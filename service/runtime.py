@@ -88,14 +88,12 @@ class Service:
             raise
         self.store_up = True
 
-    def accept(self, delivery: Delivery, source: str = "http") -> None:
+    def accept(self, delivery: Delivery) -> None:
         """Returns once the delivery is durable and shows in this replica's forecasts."""
         if len(delivery.sources):
             with self.store.write() as transaction:
                 delivery.write(transaction)
-        self.metrics.counts_accepted.labels(source).inc(len(delivery.sources))
-        for reject in delivery.rejects:
-            self.metrics.counts_rejected.labels(source, reject.cause).inc()
+        delivery.tally(self.metrics, "http")
         self.sync()
 
     def status(self) -> FleetStatus:

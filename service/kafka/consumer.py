@@ -135,9 +135,7 @@ class Consumer:
         self._stored |= reached
         self.broker_up = True
         self._kafka.commit_async({p: OffsetAndMetadata(at) for p, at in reached.items()})
-        self._metrics.counts_accepted.labels("kafka").inc(len(delivery.sources))
-        for reject in delivery.rejects:
-            self._metrics.counts_rejected.labels("kafka", reject.cause).inc()
+        delivery.tally(self._metrics, "kafka")
 
     def _check_continuity(self, partition: TopicPartition, offset: int) -> None:
         expected = self._stored[partition]
