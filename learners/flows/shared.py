@@ -12,15 +12,20 @@ import torch
 from torch import Tensor, nn
 
 from learners.arrays import Floats
-from learners.flows.tasks import Scenarios, Task, mean_drift, rmse
-from learners.flows.training import Curve, Track, descend
+from learners.flows.tasks import Scenarios, Task, mean_drift
+from learners.flows.training import Check, Track, descend
 
 FEATURES = 9
 WIDTH = 24
 ROUNDS = 3
 TRAITS = 8
+MOODS = 24
 BATCH_SEGMENTS = 6000
 """A step takes as many of a task's rows as make up this many segments."""
+
+
+def _sum_up(state: Tensor, share: Tensor) -> Tensor:
+    return torch.einsum("srk,srw->rkw", share, state).flatten(1)
 
 
 class Round(nn.Module):
@@ -38,21 +43,24 @@ class Round(nn.Module):
         empty = state.new_zeros(nodes, *state.shape[1:])
         meeting = torch.cat([empty.index_add(0, end, state) for end in (tail, head)], dim=-1)
         ahead, behind = self.junction(meeting / 3).relu().chunk(2, dim=-1)
-        overall = self.overall(torch.einsum("srk,srw->rkw", share, state).flatten(1))
+        overall = self.overall(_sum_up(state, share))
         heard = ahead.index_select(0, head) - behind.index_select(0, tail) + overall
         update: Tensor = self.own(state) + heard
-        return state + update.relu()
+        return nn.functional.layer_norm(state + update.relu(), [WIDTH])
 
 
 class SharedNetwork(nn.Module):
     """Untrained, it returns the assignment. Tensors are [segment, row, feature] inside."""
 
-    def __init__(self, segments: int) -> None:
+    def __init__(self, segments: int, conditions: int) -> None:
         super().__init__()
-        self.traits = nn.Parameter(torch.zeros(segments, TRAITS))
+        self.traits = nn.Parameter(torch.zeros(segments, TRAITS + MOODS))
         """What is peculiar to each known segment. A new link has zeros."""
         self.read = nn.Linear(FEATURES + TRAITS, WIDTH)
         self.rounds = nn.ModuleList(Round() for _ in range(ROUNDS))
+        self.mood = nn.Sequential(
+            nn.Linear(conditions + 2 * WIDTH, 64), nn.ReLU(), nn.Linear(64, MOODS)
+        )
         self.write = nn.Linear(WIDTH, 2)
         nn.init.zeros_(self.write.weight)
         nn.init.zeros_(self.write.bias)
@@ -82,6 +90,7 @@ class SharedNetwork(nn.Module):
         ]
         traits = self.traits if hidden_traits is None else self.traits * ~hidden_traits[:, None]
         traits = nn.functional.pad(traits, (0, 0, 0, len(rules.tail) - len(traits)))[live]
+        traits, reactions = traits.split([TRAITS, MOODS], dim=1)
         inputs = [torch.stack(features, dim=-1), traits[:, None].expand(-1, len(scenarios), -1)]
         state = self.read(torch.cat(inputs, dim=-1)).relu()
 
@@ -91,7 +100,11 @@ class SharedNetwork(nn.Module):
         for layer in self.rounds:
             state = layer(state, tail, head, rules.nodes, share)
         growth, spill = (self.write(state) / 4).unbind(dim=-1)
-        flows = after * growth.clamp(max=2).exp() + nearby * spill
+        # A jam is felt far away: each known segment has its own reaction to the state of the whole.
+        mood = self.mood(
+            torch.cat([torch.from_numpy(scenarios.conditions), _sum_up(state, share)], 1)
+        )
+        flows = after * growth.clamp(max=2).exp() + nearby * (spill + reactions @ mood.T / 8)
         return flows.new_zeros(len(rules.tail), len(scenarios)).index_copy(0, live, flows).T
 
 
@@ -106,7 +119,7 @@ class SharedModel:
         return flows
 
     def __call__(self, scenarios: Scenarios) -> Floats:
-        return scenarios.balance(self.unbalanced(scenarios), self.drift)
+        return scenarios.balance(self.unbalanced(scenarios), scenarios.net_departures(self.drift))
 
 
 def fit_shared(
@@ -115,12 +128,14 @@ def fit_shared(
     steps: int,
     seed: int = 0,
     track: Track = iter,
-) -> tuple[SharedModel, Curve]:
+) -> tuple[SharedModel, list[Check]]:
     rng = np.random.default_rng(seed)
     segments = min(task.flows.shape[1] for task in training)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        model = SharedModel(SharedNetwork(segments), mean_drift(training))
+        model = SharedModel(
+            SharedNetwork(segments, training[0].scenarios.conditions.shape[1]), mean_drift(training)
+        )
     typical = np.mean([np.mean(task.flows**2) for task in training])
 
     def loss() -> Tensor:
@@ -133,5 +148,5 @@ def fit_shared(
         # The raw flows are scored too, since serving balances them in another way.
         return ((balanced - truth).square() + (raw - truth).square()).mean() / float(typical)
 
-    optimiser = torch.optim.Adam(model.network.parameters(), lr=8e-3, fused=True)
-    return model, descend(optimiser, loss, lambda: rmse(model, validation), steps, track)
+    weights = list(model.network.parameters())
+    return model, descend(weights, loss, model.unbalanced, training, validation, steps, 7e-3, track)

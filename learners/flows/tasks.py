@@ -37,15 +37,16 @@ class Scenarios:
 
     def net_departures(self, drift: Floats) -> Floats:
         """[row, node]: what one-way trips account for, plus a `drift` learned from other runs."""
-        return self.constraints.imbalance(self.after) + self.constraints.attainable(drift)
+        learned = np.outer(self.after.sum(axis=1), self.constraints.attainable(drift))
+        return self.constraints.imbalance(self.after) + learned
 
-    def balance(self, flows: Floats, drift: Floats) -> Floats:
+    def balance(self, flows: Floats, net_departures: Floats) -> Floats:
         """Make predictions fit to serve: balanced, non-negative and zero where closed."""
         rules, part = self.constraints, self.constraints.strong_components
         # A segment that no trip needs and no round trip includes can only be empty.
         usable = (part[rules.tail] == part[rules.head]) | (self.after > 0).any(axis=0)
         rules = replace(rules, is_open=rules.is_open & usable)
-        return np.array(list(map(rules.project_nonnegative, flows, self.net_departures(drift))))
+        return np.array(list(map(rules.project_nonnegative, flows, net_departures)))
 
 
 @dataclass(frozen=True)
@@ -65,11 +66,15 @@ Predictor = Callable[[Scenarios], Floats]
 
 
 def mean_drift(tasks: Sequence[Task]) -> Floats:
-    """Mean net departures beyond those of one-way trips: where a run's cars start, less end."""
+    """Where the runs' cars start less where they end, beyond what one-way trips explain.
+
+    It is given for each unit of assigned flow, so that it shrinks at quiet hours.
+    """
     gaps = [
         task.scenarios.constraints.imbalance(task.flows - task.scenarios.after) for task in tasks
     ]
-    drift: Floats = np.concatenate(gaps).mean(axis=0)
+    traffic = sum(task.scenarios.after.sum() for task in tasks)
+    drift: Floats = np.concatenate(gaps).sum(axis=0) / traffic
     return drift
 
 

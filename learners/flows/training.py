@@ -1,30 +1,44 @@
 """The outer loop that every neural flow learner shares."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-Curve = list[tuple[int, float]]
-"""Validation RMSE against the number of steps taken."""
+from learners.flows.tasks import Predictor, Task, rmse
+
 Track = Callable[[range], Iterable[int]]
 
-CHECKS = 10
+CHECKS = 8
+
+
+class Check(NamedTuple):
+    """A point on the loss curves. Errors are RMSE."""
+
+    step: int
+    training: float
+    validation: float
 
 
 def descend(
-    optimiser: torch.optim.Optimizer,
+    weights: Sequence[Tensor],
     loss: Callable[[], Tensor],
-    validate: Callable[[], float],
+    predict: Predictor,
+    training: Sequence[Task],
+    validation: Sequence[Task],
     steps: int,
+    rate: float,
     track: Track = iter,
-) -> Curve:
-    """Minimise `loss`, and leave in place the weights that validated best, the first included."""
-    weights: Sequence[Tensor] = optimiser.param_groups[0]["params"]
+) -> list[Check]:
+    """Minimise `loss` with Adam, and keep the weights that validated best, the first included."""
+    optimiser = torch.optim.Adam(weights, rate, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min((step + 1) / 20, 1.02 - step / steps)
     )
-    curve, best = [(0, validate())], [weight.detach().clone() for weight in weights]
+    sample = [task[:3] for task in training[:12]]
+    curve = [Check(0, rmse(predict, sample), rmse(predict, validation))]
+    best = [weight.detach().clone() for weight in weights]
     for step in track(range(1, steps + 1)):
         optimiser.zero_grad()
         loss().backward()
@@ -32,10 +46,10 @@ def descend(
         optimiser.step()
         schedule.step()
         if step * CHECKS // steps > (step - 1) * CHECKS // steps:
-            error = validate()
-            if error < min(earlier for _, earlier in curve):
+            check = Check(step, rmse(predict, sample), rmse(predict, validation))
+            if check.validation < min(earlier.validation for earlier in curve):
                 best = [weight.detach().clone() for weight in weights]
-            curve.append((step, error))
+            curve.append(check)
     with torch.no_grad():
         for weight, kept in zip(weights, best, strict=True):
             weight.copy_(kept)

@@ -36,12 +36,16 @@ class Answer:
     detectors: int
     warnings: list[str]
 
+    @property
+    def unit(self) -> str:
+        return "vehicles per hour" if self.detectors else "simulated vehicles per hour"
+
     def as_json(self) -> dict[str, Any]:
         network = self.layout.network
         nodes = network.node_ids
         columns = (network.tail, network.head, self.flows, self.flows - self.usual)
         return {
-            "unit": "vehicles per hour" if self.detectors else "simulated vehicles per hour",
+            "unit": self.unit,
             "model": "trained" if self.trained else "assignment",
             "calibrated_on": self.detectors,
             "warnings": self.warnings,

@@ -20,6 +20,8 @@ from sim.vehicles.demand import Conditions
 
 HOUR = 3600
 MORNING_PEAK = Conditions()
+DIVERTED = 0.8
+"""The share of assignment's change that a diversion expects: some drivers go somewhere nearer."""
 MAX_STAGES = 16
 """A diversion follows this many closed segments one by one. The quieter ones go together."""
 
@@ -64,6 +66,9 @@ class NetworkModel:
         total = np.bincount(segments[used], counts[used], len(self.network))
         return Calibration(segments, total / np.where(number, number, np.nan), int(used.sum()))
 
+    def both_ways(self, ids: Iterable[str]) -> list[str]:
+        return [self.network.segment_ids[row] for row in self.network.both_ways(self._find(ids))]
+
     def predict(
         self,
         close: Iterable[str] = (),
@@ -76,24 +81,22 @@ class NetworkModel:
         layout = Layout(network, network.open_except(self._find(close)))
         base, usual = self._usual(conditions)
         scenarios = self._study.scenarios(layout, [conditions])
-        flows, drift = self._unbalanced(scenarios), self._drift
-        usual = np.pad(usual, (0, len(add)))
+        flows, net_departures = self._unbalanced(scenarios), scenarios.net_departures(self._drift)
         detectors = calibration.detectors if calibration else 0
         if calibration and detectors:
-            real = self._real(calibration, conditions)
-            scale = real.sum() / max(usual.sum(), 1e-12)
-            drift = base.constraints.imbalance(real / scale - base.after[0]) if scale else drift
-            before = np.pad(self._unbalanced(base), (0, len(add)))
-            usual = np.pad(real, (0, len(add)))
-            flows = transfer_change(usual, before, flows) / (scale or 1)
-        else:
-            scale = 1.0
+            usual = self._real(calibration, conditions)
+            scale = usual.sum() / base.after.sum()
+            trip_ends = base.constraints.imbalance(usual - scale * base.after[0])
+            net_departures = scenarios.constraints.imbalance(scale * scenarios.after)
+            net_departures += scenarios.constraints.attainable(trip_ends)
+            real, before = np.pad([usual, self._unbalanced(base)], [(0, 0), (0, len(add))])
+            flows = transfer_change(real, before, flows)
         cut_off = self._cut_off(layout)
         return Answer(
             layout,
-            HOUR * scale * scenarios.balance(flows[None], drift)[0],
-            HOUR * usual,
-            HOUR * scale * scenarios.net_departures(drift)[0],
+            HOUR * scenarios.balance(flows[None], net_departures)[0],
+            HOUR * np.pad(usual, (0, len(add))),
+            HOUR * net_departures[0],
             cut_off,
             self._learned is not None,
             detectors,
@@ -125,8 +128,9 @@ class NetworkModel:
         gains = after > before
         moved = np.diff(loads, axis=0).T * gains[:, None]
         # A road that the model hardly uses says little about where its real traffic would go.
-        gained = np.minimum(moved / np.maximum(before[sources], 1e-12), 1.0)
-        kept = np.where(gains | (before == 0), 1.0, after / np.maximum(before, 1e-12))
+        gained = DIVERTED * np.minimum(moved / np.maximum(before[sources], 1e-12), 1.0)
+        lost = np.maximum(before - after, 0) / np.maximum(before, 1e-12)
+        kept = 1 - np.where(after > 0, DIVERTED, 1.0) * lost
         kept[closed] = 0.0
         detector_on = {segment: row for row, segment in enumerate(on.tolist())}
         mean_level = levels[on[on >= 0]].sum() / max((on >= 0).sum(), 1)
@@ -152,7 +156,8 @@ class NetworkModel:
 
     def _predict_usual(self, conditions: Conditions) -> tuple[Scenarios, Floats]:
         base = self._study.scenarios(self._study.usual, [conditions])
-        return base, base.balance(self._unbalanced(base)[None], self._drift)[0]
+        net_departures = base.net_departures(self._drift)
+        return base, base.balance(self._unbalanced(base)[None], net_departures)[0]
 
     def _fit_usual(self, calibration: Calibration, conditions: Conditions) -> Floats:
         """Counts stand for fair weather. The model says what other weather does to them."""

@@ -11,6 +11,7 @@ import torch
 
 from learners.flows.shared import SharedModel, SharedNetwork
 from sim.network.roads import Link, RoadNetwork
+from sim.vehicles.demand import LEVELS
 
 FORMAT = "roadcast-whatif-1"
 
@@ -43,7 +44,7 @@ def load_model(path: Path) -> tuple[RoadNetwork, SharedModel]:
         network = replace(
             bare, position=arrays.pop("position"), geographic=description["geographic"]
         )
-        learned = SharedModel(SharedNetwork(len(network)), arrays.pop("drift"))
+        learned = SharedModel(SharedNetwork(len(network), sum(LEVELS)), arrays.pop("drift"))
         learned.network.load_state_dict({name: torch.tensor(a) for name, a in arrays.items()})
     except (ValueError, KeyError, TypeError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         cause = str(error).splitlines()[0]

@@ -40,11 +40,14 @@ class Study:
     ) -> None:
         self.usual, self.demand, self.cars, self.steps = usual, demand, cars, steps
         self._assignment = Assignment(*usual)
-        self._loads_before = lru_cache(maxsize=64)(lambda given: self._loads(usual, [given])[0])
+        self._loads_before = lru_cache(maxsize=64)(
+            lambda shares: self._assignment.loads(np.frombuffer(shares)[None], *usual)[0]
+        )
 
     @classmethod
     def of(cls, network: RoadNetwork) -> "Study":
-        return cls(Layout(network, network.open_except()), Demand.of(network))
+        """For serving. Demand is even: invented districts would say nothing of a real city."""
+        return cls(Layout(network, network.open_except()), Demand.even(network))
 
     def even_loads(self, layout: Layout) -> Floats:
         """Loads when all zones are alike: each segment's betweenness, weighted by travel time."""
@@ -61,8 +64,9 @@ class Study:
 
     def scenarios(self, layout: Layout, conditions: Sequence[Conditions]) -> Scenarios:
         network = layout.network
-        before = np.array([self._loads_before(given) for given in conditions])
-        after = before if layout is self.usual else self._loads(layout, conditions)
+        shares = np.array([self.demand.shares(given) for given in conditions])
+        before = np.array([self._loads_before(row.tobytes()) for row in shares])
+        after = before if layout is self.usual else self._assignment.loads(shares, *layout)
         before = np.pad(before, [(0, 0), (0, len(network) - before.shape[1])])
         return Scenarios(
             layout.constraints(),
@@ -79,10 +83,6 @@ class Study:
         cars = np.rint(scenarios.after @ scenarios.seconds / speed).astype(int)
         runs = simulate(*layout, self.demand, conditions, cars, self.steps, seed)
         return Task(scenarios, (runs.flows / self.steps).astype(np.float32))
-
-    def _loads(self, layout: Layout, conditions: Sequence[Conditions]) -> Floats:
-        shares = np.array([self.demand.shares(given) for given in conditions])
-        return self._assignment.loads(shares, *layout)
 
     def _flows(
         self, loads: Floats, network: RoadNetwork, conditions: Sequence[Conditions]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from learners.arrays import Ints
 from learners.flows.shared import SharedModel, fit_shared
 from learners.flows.tasks import Task, rmse
 from learners.flows.training import Track
@@ -31,8 +32,6 @@ def train(
     track_layouts: Track = iter,
     track_steps: Track = iter,
 ) -> Trained:
-    if layouts < 4:
-        raise ValueError("training needs at least 4 layouts")
     study, rng = Study.of(network), np.random.default_rng(seed)
     tasks: list[Task] = []
     for number in track_layouts(range(layouts)):
@@ -48,10 +47,10 @@ def train(
     return Trained(model, 3600 * rmse(model, test), 3600 * rmse(lambda given: given.after, test))
 
 
-def draw_closure(study: Study, rng: np.random.Generator) -> Layout:
+def draw_closure(study: Study, rng: np.random.Generator, spared: Ints | tuple[()] = ()) -> Layout:
     """Close one to three roads, busy ones more often, and mostly in both directions."""
     network, is_open = study.usual
-    odds = study.usual_loads
+    odds = study.usual_loads * ~np.isin(range(len(network)), spared)
     closed = rng.choice(len(network), rng.integers(1, 4), p=odds / odds.sum())
     if rng.random() < 0.75:
         closed = network.both_ways(closed)

@@ -1,4 +1,4 @@
-"""Shortest-path assignment that, after a change, redoes only the routes which the change touches."""
+"""Shortest-path assignment that, after a change, redoes only the routes that it touches."""
 
 import heapq
 

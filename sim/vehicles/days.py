@@ -95,7 +95,7 @@ class NetworkTraffic:
             if (closed := self._closed(day + (slot + 0.5) / SLOTS)) != closed_before:
                 is_open, routes = self._layout(closed)
                 roads = Roads.of(self.network, is_open, today)
-                cars["turns"], closed_before = 0, closed
+                cars["turns"], cars["awaited"], closed_before = 0, NOWHERE, closed
             errands = (3 * self._homes + self._jobs + self._demand.shares(conditions)) / 5
             to_work, to_home, others = rng.poisson(trips[:, slot] * [1, 1, ERRAND_SHORTNESS])
             fleet = [

@@ -92,6 +92,11 @@ class Demand:
             districts.append(number[nearest[zones]])
         return cls(np.array(districts))
 
+    @classmethod
+    def even(cls, network: RoadNetwork) -> "Demand":
+        """No zone is ever more popular than another."""
+        return cls(np.full((3, len(zones_of(network))), -1))
+
     def shares(self, conditions: Conditions) -> Floats:
         """Each zone's share of all destinations."""
         popular = self.districts == np.array(conditions[:3])[:, None]

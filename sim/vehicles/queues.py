@@ -29,7 +29,7 @@ CAR = np.dtype(
         ("node", np.int32),  # Where it stands, or the end of the segment it is on.
         ("segment", np.int32),
         ("zone", np.int32),  # Its destination.
-        ("blocked", np.int32),
+        ("awaited", np.int32),  # The full segment that it is queueing for.
         ("turns", np.int32),  # How much of `detour` is left. It is read backwards.
         ("detour", np.int32, DETOUR_LIMIT),
     ],
@@ -70,7 +70,8 @@ def _room(network: RoadNetwork, conditions: Conditions) -> Ints:
 
 def new_cars(due: Ints, nodes: Ints, destinations: Ints) -> Cars:
     cars = np.zeros(len(due), CAR)
-    cars["due"], cars["node"], cars["zone"], cars["segment"] = due, nodes, destinations, NOWHERE
+    cars["due"], cars["node"], cars["zone"] = due, nodes, destinations
+    cars["segment"] = cars["awaited"] = NOWHERE
     return cars
 
 
@@ -150,16 +151,19 @@ def _advance(
             if until_give_up == 0:
                 until_give_up = np.random.geometric(GIVE_UP)
                 drawn = (drawn + 1) % len(draws)
-                car["zone"], car["turns"] = draws[drawn], 0
-            node, wait = car["node"], 1
-            wanted = next_segment[car["zone"], node]
-            if wanted != NOWHERE and car["turns"]:
-                wanted = car["detour"][car["turns"] - 1]
-            if wanted != NOWHERE and room[wanted] <= 0 and not car["blocked"]:
-                wanted = _find_detour(roads, routes, car, wanted, scratch)
+                car["zone"], car["turns"], car["awaited"] = draws[drawn], 0, NOWHERE
+            node, wanted, wait = car["node"], car["awaited"], 1
+            if wanted == NOWHERE:
+                wanted = next_segment[car["zone"], node]
+                if wanted != NOWHERE and car["turns"]:
+                    wanted = car["detour"][car["turns"] - 1]
+                if wanted != NOWHERE and room[wanted] <= 0:
+                    wanted = _find_detour(roads, routes, car, wanted, scratch)
 
-            car["blocked"] = wanted != NOWHERE and room[wanted] <= 0
-            if not car["blocked"]:
+            if wanted != NOWHERE and room[wanted] <= 0:
+                car["awaited"] = wanted
+            else:
+                car["awaited"] = NOWHERE
                 if car["segment"] != NOWHERE:
                     room[car["segment"]] += 1
                 car["segment"] = wanted

@@ -1,0 +1,1 @@
+"""Filardi's experiments on constraint-aware meta-learning, with baselines and ablations."""

@@ -1,0 +1,68 @@
+"""A what-if question in a user's terms, put into the model's."""
+
+from bisect import bisect_right
+from datetime import datetime
+
+import numpy as np
+
+from learners.arrays import Floats
+from learners.timeline import Timeline
+from service.calendar import EPOCH, Calendar
+from service.files import Reading
+from sim.network.roads import Link
+from sim.vehicles.demand import WEATHER, Conditions
+
+TEMPERATURE_BOUNDS_C = (0.0, 10.0, 20.0, 30.0)
+"""Where freezing, cold, mild, warm and hot meet."""
+SUNDAY = 6
+RECENT_DAYS = 28
+
+
+def conditions_at(
+    time: datetime | None, calendar: Calendar, weather: str, celsius: float
+) -> Conditions:
+    """No time means a weekday's morning peak, and no offset local time. Holidays are Sundays."""
+    outdoors = Conditions(
+        weather=list(WEATHER).index(weather),
+        temperature=bisect_right(TEMPERATURE_BOUNDS_C, celsius),
+    )
+    if time is None:
+        return outdoors
+    if not 1970 <= time.year <= 2200:
+        raise ValueError(f"the year {time.year} is outside 1970 to 2200")
+    local = time.astimezone(calendar.zone) if time.tzinfo else time
+    weekday = SUNDAY if calendar.is_holiday((local.date() - EPOCH).days) else local.weekday()
+    return outdoors._replace(hour=local.hour, weekday=weekday, month=local.month - 1)
+
+
+def new_road(link: Link, two_way: bool) -> list[Link]:
+    if link.from_node == link.to_node:
+        raise ValueError(f"a new link must join two nodes, not {link.from_node!r} to itself")
+    link = link._replace(segment_id=link.segment_id or f"new:{link.from_node}-{link.to_node}")
+    return [link, link.reversed(f"{link.segment_id}:reverse")] if two_way else [link]
+
+
+def recent_counts(reading: Reading, calendar: Calendar) -> tuple[Floats, Timeline]:
+    """The last weeks of a file, as [detector, interval]."""
+    last_day = calendar.day_of(reading.last)
+    timeline = calendar.timeline(last_day - RECENT_DAYS + 1, last_day)
+    start = calendar.start_of(int(timeline.day[0]))
+    counts = np.full((len(reading.segment_ids), len(timeline)), np.nan, np.float32)
+    for batch in reading.batches():
+        recent = batch[batch.intervals >= start]
+        counts[recent.segments, recent.intervals - start] = recent.counts
+    return counts, timeline
+
+
+def usual_counts(counts: Floats, timeline: Timeline, conditions: Conditions) -> Floats:
+    """Each detector's mean count at that hour, on days of that type or else on any day."""
+    day_type = np.maximum(np.where(timeline.holiday, SUNDAY, timeline.weekday), 4)
+    that_hour = timeline.slot // 4 == conditions.hour
+    alike = _mean(counts[:, that_hour & (day_type == max(conditions.weekday, 4))])
+    return np.where(np.isnan(alike), _mean(counts[:, that_hour]), alike)
+
+
+def _mean(counts: Floats) -> Floats:
+    known = np.isfinite(counts).sum(axis=1)
+    mean: Floats = np.nansum(counts, axis=1) / np.where(known, known, np.nan)
+    return mean
