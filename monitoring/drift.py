@@ -13,7 +13,7 @@ BLOCK_HOURS = 3
 """Neighbouring hours err alike, which a detector takes for drift, so it is fed their means."""
 LASTING_DAYS = 3
 """One odd day can straddle two."""
-DECAY_RATIO = 1.08
+DECAY_RATIO = 1.04
 CHANGE_RATIO = 1.2
 CHANGE_REST_INTERVALS = 7 * 96
 """A change is measured against last week, so it goes on showing for this long."""

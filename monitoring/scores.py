@@ -2,6 +2,11 @@
 
 A model is judged against the shared weights on the very same inputs. A broken sensor, a storm or a
 new bypass misleads both alike, so only harm done by the segment's own weights counts against it.
+
+The case against a model is a cumulative sum, in units of the segment's usual error. Each interval
+adds how far the model departs from the shared forecast, less the error that departing has saved.
+A departure shows before the counts that would expose it have come, which halves the wait. A model
+that has been beating the shared weights has earned the right to depart, and is given more room.
 """
 
 import math
@@ -12,7 +17,16 @@ from numba import njit
 
 from learners.arrays import Bools, Floats, Ints, Records
 from learners.timeline import STEPS
-from monitoring.accuracy import FORECASTERS, TOTALS, Summary, add_error
+from monitoring.accuracy import (
+    FORECASTERS,
+    LAST_VALUE,
+    LAST_WEEK,
+    SERVED,
+    SHARED,
+    TOTALS,
+    Summary,
+    add_error,
+)
 
 HOURS_KEPT = 96
 LOG_UNITS = 1000
@@ -20,11 +34,17 @@ LOG_UNITS = 1000
 MEMORY_INTERVALS = 96
 """Rolling figures forget exponentially, with this mean age."""
 
-TOLERATED_EXCESS = 0.15
-"""By what share a model's error may pass the shared weights' before it counts as evidence."""
+TOLERANCE = 0.2
+"""What each interval takes off the evidence."""
+UNSCORED_TOLERANCE = 0.75
+"""The same where there is no count to clear the model with."""
 MAX_EVIDENCE_STEP = 1.0
 """No single count can condemn a model."""
-EVIDENCE_LIMIT = 1.8
+EVIDENCE_LIMIT = 1.5
+_STEADY_DEPARTURE = 0.3
+_MOST_PATIENCE = 8
+_FIRST_USUAL_ERROR = 0.6
+_LEAST_USUAL_ERROR = 0.3
 
 SCORES = np.dtype(
     [
@@ -40,6 +60,7 @@ SCORES = np.dtype(
         ("covered", np.float32, STEPS),
         # The case against the model, from forecasts issued after `forgiven_at`.
         ("usual_error", np.float32),
+        ("gain", np.float32),  # the share of the shared weights' error that it has been saving
         ("evidence", np.float32),
         ("forgiven_at", np.int32),
         # This hour's sums, and a ring of the ratios of past hours' sums.
@@ -81,8 +102,12 @@ def observe(
     return bad
 
 
-def forgive(scores: Records, rows: Ints | Bools) -> None:
-    """Drop the case against models that have been replaced. What was served stays on record."""
+def forgive(scores: Records, rows: Ints | Bools, gain: Floats | float = 0.0) -> None:
+    """Drop the case against models that have been replaced. What was served stays on record.
+
+    `gain` is the share of the shared weights' error that the new ones saved on held-out counts.
+    """
+    scores["gain"][rows] = gain
     scores["forgiven_at"][rows] = scores["interval"][rows]
     for field in ("evidence", "hour_errors", "hourly_excess"):
         scores[field][rows] = 0
@@ -111,19 +136,21 @@ def _observe(
         if interval <= score["interval"]:
             continue
         _advance(score, interval)
-        if math.isfinite(actual[row]):
-            _score(score, interval, actual[row], last_week[row])
-        bad[row] = score["evidence"] > EVIDENCE_LIMIT
+        own_error, shared_error = _score(score, interval, actual[row], last_week[row])
         score["origin"][place] = interval
         score["last_value"][place] = last_value[row]
+        departure = 0.0
         for step in range(STEPS):
             own, shared = count[row, step], shared_count[row, step]
-            if math.isfinite(shared) and not math.isfinite(own):
-                bad[row] = True
             score["count"][place, step] = own
             score["shared_count"][place, step] = shared
             score["lower"][place, step] = lower[row, step]
             score["upper"][place, step] = upper[row, step]
+            if math.isfinite(shared):
+                departure += _distance(own, shared) / STEPS if math.isfinite(own) else math.inf
+        if math.isfinite(departure):
+            _weigh(score, departure, own_error, shared_error)
+        bad[row] = math.isinf(departure) or score["evidence"] > EVIDENCE_LIMIT
 
 
 @njit(cache=True, nogil=True)
@@ -158,8 +185,11 @@ def _take_ratio(sums: Floats, cushion: float) -> int:
 
 
 @njit(cache=True, nogil=True)
-def _score(score: Any, interval: int, actual: float, last_week: float) -> None:
-    totals, root = score["totals"], math.sqrt(actual)
+def _score(score: Any, interval: int, actual: float, last_week: float) -> tuple[float, float]:
+    """Add to the totals. Returns the present model's error and the shared weights', or NaNs."""
+    if not math.isfinite(actual):
+        return math.nan, math.nan
+    totals = score["totals"]
     own_error, shared_error, compared = 0.0, 0.0, 0
     for step in range(STEPS):
         origin = interval - step - 1
@@ -167,29 +197,44 @@ def _score(score: Any, interval: int, actual: float, last_week: float) -> None:
         own, shared = score["count"][place, step], score["shared_count"][place, step]
         if score["origin"][place] != origin or not math.isfinite(own):
             continue
-        for forecaster, forecast in enumerate((own, shared, score["last_value"][place])):
-            add_error(totals, forecaster, step, forecast, actual)
-        add_error(totals, 3, step, last_week, actual)
+        add_error(totals, SERVED, step, own, actual)
+        add_error(totals, SHARED, step, shared, actual)
+        add_error(totals, LAST_VALUE, step, score["last_value"][place], actual)
+        add_error(totals, LAST_WEEK, step, last_week, actual)
         if score["lower"][place, step] <= actual <= score["upper"][place, step]:
             score["covered"][step] += 1
         if origin > score["forgiven_at"] and math.isfinite(shared):
-            # Square roots make a count's noise about the same by night and by day.
-            own_error += abs(math.sqrt(max(own, 0)) - root)
-            shared_error += abs(math.sqrt(max(shared, 0)) - root)
+            own_error += _distance(own, actual)
+            shared_error += _distance(shared, actual)
             compared += 1
     if math.isfinite(last_week):
         score["hour_counts"][0] += actual
         score["hour_counts"][1] += last_week
-    if compared:
-        _weigh(score, own_error / compared, shared_error / compared)
+    return (own_error / compared, shared_error / compared) if compared else (math.nan, math.nan)
 
 
 @njit(cache=True, nogil=True)
-def _weigh(score: Any, own_error: float, shared_error: float) -> None:
-    """A cumulative sum of how far the model trails, in units of the segment's usual error."""
-    score["hour_errors"][0] += own_error
-    score["hour_errors"][1] += shared_error
-    usual = score["usual_error"] if score["usual_error"] else 0.5
-    score["usual_error"] = max(usual + (shared_error - usual) / MEMORY_INTERVALS, 0.3)
-    excess = (own_error - shared_error) / max(usual, shared_error) - TOLERATED_EXCESS
-    score["evidence"] = max(score["evidence"] + min(excess, MAX_EVIDENCE_STEP), 0)
+def _weigh(score: Any, departure: float, own_error: float, shared_error: float) -> None:
+    usual = score["usual_error"] if score["usual_error"] else _FIRST_USUAL_ERROR
+    # A departure that is right saves error as its square, while it is small beside the noise.
+    earned = 2.5 * math.sqrt(max(score["gain"], 0))
+    if math.isnan(shared_error):
+        news = max(departure / usual - earned - UNSCORED_TOLERANCE, 0)
+    else:
+        unit = max(usual, shared_error)
+        saved = (shared_error - own_error) / unit
+        news = max(departure / unit - earned, 0) - saved - TOLERANCE
+        score["gain"] += (max(saved, -3) - score["gain"]) / (3 * MEMORY_INTERVALS)
+        usual += (shared_error - usual) / MEMORY_INTERVALS
+        score["usual_error"] = max(usual, _LEAST_USUAL_ERROR)
+        score["hour_errors"][0] += own_error
+        score["hour_errors"][1] += shared_error
+    # The further a model rightly departs, the more its errors differ by chance.
+    news /= min(1 + (earned / _STEADY_DEPARTURE) ** 2, _MOST_PATIENCE)
+    score["evidence"] = max(score["evidence"] + min(news, MAX_EVIDENCE_STEP), 0)
+
+
+@njit(cache=True, nogil=True)
+def _distance(count: float, other: float) -> float:
+    """Between square roots, whose noise is about the same by night and by day."""
+    return abs(math.sqrt(max(count, 0)) - math.sqrt(max(other, 0)))

@@ -6,18 +6,18 @@ from tests.support.judging import Watched
 DAY = 96
 
 
-def test_slow_decay_is_found_in_that_segment_alone():
+def test_decay_too_slight_for_the_spike_test_is_found_in_that_segment_alone():
     watched = Watched(rows=3)
     watched.run(2 * DAY)
-    watched.run(4 * DAY, own=[100, 108, 100])
+    assert not watched.run(4 * DAY, own=[100, 101, 100], level=88).any()
     assert set(watched.drifts) == {(1, Drift.DECAY)}
 
 
 def test_decay_older_than_the_stored_hours_is_still_found():
     watched = Watched()
-    watched.run(6 * DAY, own=108)
+    watched.run(6 * DAY, own=101, level=88)
     watched.drifts.clear()
-    watched.run(DAY, own=108)
+    watched.run(DAY, own=101, level=88)
     assert (0, Drift.DECAY) in watched.drifts
 
 

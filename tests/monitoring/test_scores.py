@@ -82,8 +82,22 @@ def test_broken_weights_are_caught_at_once_and_spoil_no_figure(broken):
 @pytest.mark.parametrize("level", [0, 60, 500])
 def test_what_misleads_the_shared_weights_too_is_not_the_models_fault(level):
     watched = Watched(rows=20)
-    watched.run(96, own=102)
-    assert not watched.run(96, own=102, level=level).any()
+    watched.run(96, own=101)
+    assert not watched.run(96, own=101, level=level).any()
+
+
+@pytest.mark.parametrize(("level", "gain"), [(106, 0.14), (130, 0.7)])
+def test_a_model_that_is_right_to_depart_is_kept_until_it_breaks(level, gain):
+    watched = Watched(rows=20)
+    watched.run(96, level=level)
+    forgive(watched.scores, np.arange(20), gain)
+    assert watched.run(5 * 96, own=level, level=level).any(0).mean() <= 0.1
+    assert watched.run(8, own=400, level=level).any(0).all()
+
+
+def test_a_wild_model_is_caught_even_while_its_sensor_is_silent():
+    watched = Watched(rows=2)
+    assert watched.run(200, own=[200, 103], actual=np.nan).any(0).tolist() == [True, False]
 
 
 def test_a_new_model_is_not_blamed_for_its_predecessors_forecasts():

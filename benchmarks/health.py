@@ -1,0 +1,236 @@
+"""Sensor checks and self-repair, measured on real counts with faults injected.
+
+Each scenario forks a running engine, and compares the harmed run with its unharmed twin.
+"""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from unittest import mock
+
+import click
+import numpy as np
+import polars as pl
+from rich.console import Console
+from rich.table import Table
+
+from benchmarks.health_breakage import BREAKAGES, break_models
+from benchmarks.health_runs import Run
+from learners.arrays import Floats
+from learners.timeline import SLOTS_PER_DAY
+from monitoring.sensors import check_counts
+from service.calendar import Calendar
+from service.counts import INTERVAL_SECONDS
+from service.engine.events import Kind
+from service.files.options import ReadOptions
+from service.files.reading import read_counts
+from sim import faults
+
+FAULT_DAY = 17
+FIRST_SCORED_DAY = 10
+GRACE_INTERVALS = 8
+BREAK_HOURS = (7, 10, 13)
+DEAD_RUN = 48
+"""Equal counts in a row that say nothing about traffic, and so are not scored."""
+
+Figures = Iterator[tuple[str, str]]
+
+
+class City:
+    """One data set, and a run of it that is paused at the start of the fault day."""
+
+    def __init__(self, path: Path, segments: int, days: int) -> None:
+        zone = json.loads(path.with_suffix(".json").read_text())["timezone"]
+        reading, self.calendar = read_counts([path], ReadOptions(timezone=zone)), Calendar(zone)
+        self.first_day = self.calendar.day_of(reading.first)
+        self.first = self.calendar.start_of(self.first_day)
+        self.timeline = self.calendar.timeline(self.first_day, self.calendar.day_of(reading.last))
+        self.segment_ids = reading.segment_ids
+        self.all_counts = np.full((len(self.segment_ids), len(self.timeline)), np.nan, np.float32)
+        for batch in reading.batches():
+            self.all_counts[batch.segments, batch.intervals - self.first] = batch.counts
+        stride = -(-len(self.segment_ids) // segments)
+        self.counts = self.all_counts[::stride, self.timeline.day < self.first_day + days]
+        self.truth = _without_dead_runs(self.counts)
+        self.paused = self.run(self.counts)
+        self.paused.until(self.day(0))
+        self.clean = self.paused.fork().until(self.counts.shape[1])
+
+    def run(self, counts: Floats) -> Run:
+        return Run(counts, self.calendar, self.first_day)
+
+    def day(self, after_fault: int) -> int:
+        return self.paused.start_of(FAULT_DAY + after_fault)
+
+    def mae(self, run: Run) -> float:
+        """Every count is an origin, from the first scored day on."""
+        known = np.cumsum(~np.isnan(self.counts), 1) >= SLOTS_PER_DAY
+        origins = known & ~np.isnan(self.truth)
+        origins[:, : run.start_of(FIRST_SCORED_DAY)] = False
+        return float(np.nanmean(run.errors(self.truth)[origins]))
+
+
+def untouched(city: City) -> Figures:
+    events = city.paused.events + city.clean.events
+    segment_days = np.isfinite(city.counts).sum() / SLOTS_PER_DAY
+    yield "Segments", str(len(city.counts))
+    yield "Segment-days", f"{segment_days:,.0f}"
+    yield "Needless repairs", str(sum(event.kind is Kind.FALLBACK for event in events))
+    yield "Lasting changes found", str(sum(event.kind is Kind.CHANGE for event in events))
+    yield "Counts masked", f"{np.count_nonzero(city.clean.flags) / segment_days / 96:.2%}"
+    with mock.patch("service.engine.window.check_counts", _trust_everything):
+        unwatched = city.run(city.counts).fork(repair=False).until(city.counts.shape[1])
+    yield "MAE against no monitor", f"{city.mae(city.clean) / city.mae(unwatched) - 1:+.2%}"
+
+
+def broken_models(city: City) -> Figures:
+    """A third of the segments break at each of three hours."""
+    rows = np.arange(len(city.counts))
+    broken_at = city.day(0) + 4 * np.take(BREAK_HOURS, rows, mode="wrap")
+    for kind in BREAKAGES:
+        for repair in (True, False):
+            run = city.paused.fork(repair=repair)
+            for column in np.unique(broken_at):
+                break_models(run.until(column), rows[broken_at == column], kind)
+            run.until(city.day(2))
+            soon = _ratios(run, city.clean, city.truth, broken_at + GRACE_INTERVALS, city.day(1))
+            later = _ratios(run, city.clean, city.truth, city.day(1), city.day(2))
+            name = f"{kind.capitalize()}, repair {'on' if repair else 'off'}"
+            yield f"{name}: within 10% after 2 hours", _within(soon, 0.1)
+            yield f"{name}: within 10% the next day", _within(later, 0.1)
+
+
+def dirty_counts(city: City) -> Figures:
+    rng = np.random.default_rng(0)
+    dirty = faults.drop_at_random(faults.spike_at_random(city.counts, 0.01, rng), 0.05, rng)
+    run = city.run(dirty).until(dirty.shape[1])
+    yield "5% missing, 1% outliers: MAE", f"{city.mae(run) / city.mae(city.clean) - 1:+.2%}"
+    yield "5% missing, 1% outliers: repairs", _repairs(run)
+
+
+def sensor_faults(city: City) -> Figures:
+    """One segment in four is faulty at a time, so that the fault is its own and not the fleet's."""
+    for name, value in (("zero", 0), ("87", 87)):
+        hit = np.arange(len(city.counts)) % 4 == bool(value)
+        counts = faults.stick(city.counts, np.s_[hit, city.day(0) : city.day(2)], value)
+        run = city.paused.fork(counts).until(city.day(5))
+        ratios = _ratios(run, city.clean, city.truth, city.day(2), city.day(5), hit)
+        yield f"Two days stuck at {name}: within 10% over the next three", _within(ratios, 0.1)
+        yield f"Two days stuck at {name}: repairs", _repairs(run)
+
+
+def fleet_events(city: City) -> Figures:
+    day = np.s_[:, city.day(0) : city.day(1)]
+    shuffled = city.counts.copy()
+    shuffled[day] = faults.garbage(city.counts[day], np.random.default_rng(0))
+    for name, counts in (
+        ("A day's feed outage", faults.silence(city.counts, day)),
+        ("A day's 40% drop", faults.rescale(city.counts, day, 0.6)),
+        ("A day of shuffled counts", shuffled),
+    ):
+        run = city.paused.fork(counts).until(city.day(3))
+        harmed, twin = (
+            r.errors(city.truth)[:, city.day(1) : city.day(3)] for r in (run, city.clean)
+        )
+        change = np.nansum(harmed) / np.nansum(twin[~np.isnan(harmed)]) - 1
+        yield f"{name}: MAE over the next two", f"{change:+.1%}"
+        yield f"{name}: repairs", _repairs(run)
+
+
+def lasting_rise(city: City) -> Figures:
+    hit = np.arange(len(city.counts)) % 4 == 2
+    run = city.paused.fork(faults.rescale(city.counts, np.s_[hit, city.day(0) :], 1.5))
+    twin = city.run(faults.rescale(city.counts, hit, 1.5)).until(city.day(3))
+    truth = _without_dead_runs(twin.counts)
+    ratios = _ratios(run.until(city.day(4)), twin, truth, city.day(2), city.day(3), hit)
+    reported = {event.row for event in run.events_of(Kind.CHANGE)} & set(np.flatnonzero(hit))
+    yield "A lasting 50% rise: within 20% two days later", _within(ratios, 0.2)
+    yield "A lasting 50% rise: reported within four days", f"{len(reported)} of {hit.sum()}"
+    yield "A lasting 50% rise: repairs", _repairs(run)
+
+
+def against_labels(city: City, path: Path) -> Figures:
+    """Flags over the whole file, against the intervals that its publishers marked as anomalies."""
+    labels = pl.read_parquet(path)
+    rows = labels["segment_id"].replace_strict(city.segment_ids, range(len(city.segment_ids)))
+    columns = labels["timestamp"].dt.epoch("s") // INTERVAL_SECONDS - city.first
+    marked = np.zeros(city.all_counts.shape, bool)
+    marked[rows.to_numpy(), columns.to_numpy()] = True
+    flagged = check_counts(city.all_counts, city.timeline, np.full(len(marked), np.nan)) > 0
+    yield "Flags against labels: precision", f"{marked[flagged].mean():.1%}"
+    yield "Flags against labels: recall", f"{flagged[marked].mean():.1%}"
+
+
+SCENARIOS = {
+    scenario.__name__: scenario
+    for scenario in (
+        untouched,
+        broken_models,
+        dirty_counts,
+        sensor_faults,
+        fleet_events,
+        lasting_rise,
+    )
+}
+
+
+def _trust_everything(counts: Floats, *_: object) -> Floats:
+    return np.zeros(counts.shape, np.uint8)
+
+
+def _without_dead_runs(counts: Floats) -> Floats:
+    truth = counts.copy()
+    for row in truth:
+        present = np.flatnonzero(~np.isnan(row))
+        changes = np.flatnonzero(np.diff(row[present], prepend=-1, append=-1))
+        lengths = np.diff(changes)
+        row[present[np.repeat(lengths >= DEAD_RUN, lengths)]] = np.nan
+    return truth
+
+
+def _ratios(run, twin, truth, starts, stop, rows=slice(None)) -> Floats:
+    """Each segment's error over its twin's, for those with two hours' worth to score."""
+    columns = np.arange(truth.shape[1])
+    scored = (columns >= np.reshape(starts, (-1, 1))) & (columns < stop) & ~np.isnan(truth)
+    errors = np.where(scored[..., None], [run.errors(truth), twin.errors(truth)], np.nan)[:, rows]
+    harmed, unharmed = np.nansum(errors, (2, 3))[:, np.isfinite(errors[1]).sum((1, 2)) >= 64]
+    return harmed / unharmed
+
+
+def _within(ratios: Floats, margin: float) -> str:
+    return f"{np.sum(ratios <= 1 + margin)} of {len(ratios)} (mean {ratios.mean() - 1:+.0%})"
+
+
+def _repairs(run: Run) -> str:
+    return str(len(run.events_of(Kind.FALLBACK)))
+
+
+@click.command(help=__doc__)
+@click.argument("names", nargs=-1)
+@click.option("--data", envvar="ROADCAST_REFERENCE_DATA", required=True, type=Path)
+@click.option("--segments", default=150, show_default=True, help="At most, evenly spread.")
+@click.option("--days", default=45, show_default=True, type=click.IntRange(FAULT_DAY + 5))
+@click.option("--only", multiple=True, type=click.Choice(list(SCENARIOS)))
+@click.option("--json", "json_path", type=Path)
+def main(
+    names: tuple[str, ...], data: Path, segments: int, days: int, only: tuple[str, ...], json_path
+) -> None:
+    results: dict[str, dict[str, str]] = {}
+    names = names or ("melbourne", "victoria", "aarhus")
+    for name in names:
+        city = City(data / "counts" / f"{name}.parquet", segments, days)
+        figures = [figure for scenario in only or SCENARIOS for figure in SCENARIOS[scenario](city)]
+        if (labels := data / "counts" / f"{name}.anomalies.parquet").exists():
+            figures += against_labels(city, labels)
+        for measure, figure in figures:
+            results.setdefault(measure, {})[name] = figure
+    table = Table("Measure", *names)
+    for measure, by_city in results.items():
+        table.add_row(measure, *(by_city.get(name, "") for name in names))
+    Console().print(table)
+    if json_path:
+        json_path.write_text(json.dumps(results, indent=2))
+
+
+if __name__ == "__main__":
+    main()
