@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from learners.arrays import Floats
+from learners.arrays import Floats, Ints
 from learners.hawkes.predictors import Predictor
 from learners.hawkes.sequences import Moments, Sequences
 
@@ -29,8 +29,11 @@ class Rhythm:
     @classmethod
     def fit(cls, sequences: Sequences) -> "Rhythm":
         """Hours of the day, then of the week, each kept only as far as alternate weeks agree."""
-        hours = np.floor(sequences.times * 24).astype(np.int64) % (2 * HOURS)
-        counts = np.bincount(hours, minlength=2 * HOURS).reshape(2, HOURS)
+        if not len(sequences.times):
+            return cls.flat()
+        hours, events = np.unique(_hour(sequences.times), return_counts=True)
+        events = np.minimum(events, 2 * np.quantile(events, 0.98))  # a pile-up is no rhythm
+        counts = np.bincount(hours % (2 * HOURS), events, 2 * HOURS).reshape(2, HOURS)
         watched = (_hours_seen(sequences.end) - _hours_seen(sequences.start)).reshape(2, HOURS)
         pace = np.ones(HOURS)
         for period in (24, HOURS):
@@ -58,7 +61,7 @@ class Paced(Generic[Inner]):
 
     def log_density(self, sequences: Sequences, begin: Moments, end: Moments) -> Floats:
         rhythm = self.rhythm
-        pace = rhythm.pace[np.floor(sequences.times * 24).astype(np.int64) % HOURS]
+        pace = rhythm.pace[_hour(sequences.times) % HOURS]
         stretch = sequences.total(np.log(pace) * sequences.between(begin, end))
         retimed = rhythm.retime(sequences)
         return stretch + self.inner.log_density(retimed, rhythm.clock(begin), rhythm.clock(end))
@@ -66,6 +69,10 @@ class Paced(Generic[Inner]):
     def expected(self, sequences: Sequences, begin: float, end: float) -> Floats:
         window = self.rhythm.clock(np.array([begin, end])).tolist()
         return self.inner.expected(self.rhythm.retime(sequences), *window)
+
+
+def _hour(days: Floats) -> Ints:
+    return np.floor(days * 24).astype(np.int64)
 
 
 def _hours_seen(days: float) -> Floats:
@@ -79,7 +86,7 @@ def _shrunk_ratio(counts: Floats, exposure: Floats) -> Floats:
     """Counts over what their exposure leads one to expect, drawn towards 1.
 
     The two rows are halves of the data, and the pull is the one with which each best predicts the
-    other. A storm or a pile-up falls in one half only, and so is not taken for a rhythm.
+    other. A stormy day falls in one half only, and so is not taken for a rhythm.
     """
     totals = counts.sum(axis=1, keepdims=True)
     if not totals.all():

@@ -1,7 +1,7 @@
 """The model that the service uses: HARMLESS on the week's rhythm, sized on held-out events."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -12,17 +12,34 @@ from learners.hawkes.harmless import Harmless, fit_harmless
 from learners.hawkes.predictors import Mixture, standard_error
 from learners.hawkes.rhythm import Paced, Rhythm
 from learners.hawkes.sequences import Sequences
+from learners.meta import Method
 
 COMMUNITY_COUNTS = (2, 4, 8)
 EVENTS_PER_COMMUNITY = 40
 SEQUENCES_PER_COMMUNITY = 3
+_LEARNED = ("communities", "sizes", "shares", "trust")
 
 
-class Risk(NamedTuple):
-    expected: Floats
-    chance: Floats
-    """Of at least one event."""
+@dataclass(frozen=True)
+class Outlook:
+    """Some sequences' prospects from the end of their watch, for any number of days."""
+
     memberships: Floats
+    """Each sequence's chance of following each community, by its links and its events."""
+    _mixture: Mixture
+    _retimed: Sequences
+    _rhythm: Rhythm
+    _origin: float
+
+    def expected(self, days: float) -> Floats:
+        return self._mixture.expected(self._retimed, *self._window(days))
+
+    def chance(self, days: float) -> Floats:
+        """Of at least one event."""
+        return self._mixture.chance(self._retimed, *self._window(days))
+
+    def _window(self, days: float) -> tuple[float, float]:
+        return self._retimed.end, float(self._rhythm.clock(self._origin + days))
 
 
 @dataclass(frozen=True)
@@ -42,13 +59,21 @@ class RiskModel:
     def predictor(self, sequences: Sequences) -> Paced[Mixture]:
         return Paced(self.harmless.predictor(self.rhythm.retime(sequences)), self.rhythm)
 
-    def risk(self, sequences: Sequences, days: float) -> Risk:
-        """For the given time after the end of the sequences."""
-        retimed = self.rhythm.retime(sequences)
-        mixture = self.harmless.predictor(retimed)
-        window = retimed, retimed.end, float(self.rhythm.clock(sequences.end + days))
+    def outlook(self, sequences: Sequences) -> Outlook:
+        mixture = self.predictor(sequences).inner
         memberships = mixture.pooled_weights(len(self.harmless.sizes))
-        return Risk(mixture.expected(*window), mixture.chance(*window), memberships)
+        retimed = self.rhythm.retime(sequences)
+        return Outlook(memberships, mixture, retimed, self.rhythm, sequences.end)
+
+    def to_arrays(self) -> dict[str, Floats]:
+        learned = {name: np.asarray(getattr(self.harmless, name)) for name in _LEARNED}
+        return {"pace": self.rhythm.pace, **learned}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Floats]) -> "RiskModel":
+        communities, sizes, shares, trust = (arrays[name] for name in _LEARNED)
+        harmless = Harmless(communities, sizes, shares, float(trust), Method.MAML)
+        return cls(Rhythm(arrays["pace"]), harmless)
 
 
 def fit_risk(

@@ -2,14 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
 from learners.arrays import Bools, Ints
+from service.parts import numbered
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
 """In microseconds, which is how an incident's time is kept."""
+
+
+def moment_at(microsecond: int) -> datetime:
+    return datetime.fromtimestamp(0, UTC) + timedelta(microseconds=microsecond)
 
 
 @dataclass(frozen=True)
@@ -25,9 +31,7 @@ class IncidentBatch:
     @classmethod
     def of(cls, segment_ids: Sequence[str], microseconds: Sequence[int] | Ints) -> "IncidentBatch":
         """From an id and a time for each incident."""
-        numbers = {name: number for number, name in enumerate(dict.fromkeys(segment_ids))}
-        segments = np.array([numbers[name] for name in segment_ids], np.int64)
-        return cls(list(numbers), segments, np.array(microseconds, np.int64))
+        return cls(*numbered(segment_ids), np.array(microseconds, np.int64))
 
     def __len__(self) -> int:
         return len(self.segments)

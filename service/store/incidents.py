@@ -36,8 +36,14 @@ def read_incidents(connection: Connection, after: int = 0) -> tuple[Ints, Ints]:
     return found[:, 0], found[:, 1]
 
 
-def newest_incident(connection: Connection) -> int | None:
-    return connection.scalar(select(func.max(incidents.c.microsecond)))
+def incident_times(connection: Connection, row: int) -> list[int]:
+    query = select(incidents.c.microsecond).where(incidents.c.row == row)
+    return list(connection.scalars(query.order_by(incidents.c.microsecond)))
+
+
+def newest_incident(connection: Connection) -> int:
+    """0 if there is none."""
+    return connection.scalar(select(func.max(incidents.c.microsecond))) or 0
 
 
 def drop_incidents_through(transaction: Transaction, microsecond: int) -> None:

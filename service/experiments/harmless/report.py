@@ -8,8 +8,6 @@ from rich.table import Table
 
 from service.experiments.harmless.methods import Figures
 from service.experiments.harmless.synthetic import (
-    CROSS_LINKS,
-    FITTED_COUNTS,
     GROUPED,
     UNGROUPED,
     Results,
@@ -49,12 +47,13 @@ def synthetic_tables(results: Results) -> Iterator[Table]:
 
 def plot(results: Results, path: Path) -> None:
     figure = Figure(figsize=(13, 12), layout="constrained")
-    rows = iter(figure.subplots(len(results) * len(MEASURES), len(CROSS_LINKS), sharey="row"))
+    shape = len(results) * len(MEASURES), max(map(len, results.values()))
+    rows = iter(figure.subplots(*shape, sharey="row", squeeze=False))
     for length, by_sparsity in results.items():
         for measure, meaning in MEASURES.items():
             for axes, (sparsity, by_measure) in zip(next(rows), by_sparsity.items(), strict=True):
                 by_count = by_measure[measure]
-                counts = FITTED_COUNTS[-len(by_count) :]
+                counts = [int(label.removeprefix("K=")) for label in by_count]
                 for name in GROUPED:
                     axes.plot(
                         counts, [found[name] for found in by_count.values()], "o-", label=name

@@ -30,7 +30,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 )
 @click.option(
     "--repeats",
-    default=3,
+    default=1,
     show_default=True,
     type=click.IntRange(1, 1000),
     help="Synthetic worlds for each setting.",
