@@ -1,5 +1,6 @@
 """Whole columns, parsed quickly: each distinct spelling is parsed once, however many rows have it."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -37,36 +38,35 @@ class Lookup:
         self._forget()
 
     def _forget(self) -> None:
-        self._spellings = pl.Categories.random()
         # Polars keeps a set of categories only for as long as some series uses it.
-        self._anchor = pl.Series([""], dtype=pl.Categorical(self._spellings))
+        self._anchor = pl.Series([""], dtype=pl.Categorical(pl.Categories.random()))
         self._values = np.array([self._parse("")], self._dtype)
 
     def __call__(self, column: pl.Series) -> Any:
         if len(self._values) > _MAX_REMEMBERED:
             self._forget()
         codes = as_text(column).cast(self._anchor.dtype).to_physical().fill_null(0).to_numpy()
-        if codes.max(initial=0) >= len(self._values):
-            new = self._spellings.to_series()[len(self._values) :]
-            parsed = np.array([self._parse(text or "") for text in new.to_list()], self._dtype)
+        if (known := len(self._values)) < (size := int(codes.max(initial=0)) + 1):
+            new = pl.int_range(known, size, dtype=pl.UInt32, eager=True).cat.to(self._anchor.dtype)
+            parsed = np.array([self._parse(text) for text in new.to_list()], self._dtype)
             self._values = np.concatenate([self._values, parsed])
         return self._values.take(codes)
 
 
 class Numbers:
-    """NaN where a cell says "missing", and infinity where it is not a number."""
+    """NaN where a cell says "missing", and infinity where it is not a number that fits."""
 
     def __init__(self, decimal_mark: DecimalMark) -> None:
         def parse(text: str) -> float:
             number = parse_number(text, decimal_mark)
-            return np.inf if number is None else number
+            return np.inf if number is None or abs(number) > 1e30 else number
 
-        self._lookup = Lookup(parse, np.float64)
+        self._lookup = Lookup(parse, np.float32)
 
     def __call__(self, columns: Sequence[pl.Series]) -> Floats:
         """Rows by columns."""
         if all(column.dtype.is_numeric() for column in columns):
-            values = pl.concat([column.cast(pl.Float64) for column in columns]).to_numpy()
+            values = pl.concat([column.cast(pl.Float32) for column in columns]).to_numpy()
         else:
             values = self._lookup(pl.concat([as_text(column) for column in columns]))
         return values.reshape(len(columns), -1).T
@@ -82,7 +82,9 @@ class Moments:
         self._clocks = Lookup(lambda text: self._packed(parse_clock(text)), np.int64)
 
     def _packed(self, moment: Moment | None) -> int:
-        return self._UNREADABLE if moment is None else moment.seconds * 2 + moment.is_local
+        return (
+            self._UNREADABLE if moment is None else math.floor(moment.seconds) * 2 + moment.is_local
+        )
 
     def __call__(self, columns: Sequence[pl.Series]) -> tuple[Ints, Bools, Bools]:
         """Seconds since 1970, whether they are on the local clock, and whether they were read."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime
 from typing import NamedTuple
 
+from service.files.numbers import tidy
 from service.stamps import EARLIEST, LATEST, epoch_seconds
 
 DAY = 86_400
@@ -42,16 +43,16 @@ _DATES = [
     )
 ]
 _CLOCK = re.compile(
-    r"(?P<hour>\d\d?)(?:(?:[:.h]|(?<=\d\d))(?P<minute>\d\d)(?:[:.]?(?P<second>\d\d)(?:[.,]\d+)?)?)?"
+    r"(?P<hour>\d\d?)(?:(?:[:.h]|(?<=\d\d))(?P<minute>\d\d)(?:[:.]?(?P<second>\d\d(?:[.,]\d+)?))?)?"
     r" ?(?:(?P<half>[ap])\.? ?m\.?|uhr|h)?"
     r" ?(?P<utc>z|utc|gmt)?(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?(?: utc)?"
 )
 _CLOCK_RANGE = re.compile(r"(\d\d?:\d\d(?: ?[ap]m)?) ?(?:-|–|to) ?(\d\d?:\d\d(?: ?[ap]m)?)")
-_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(Z|[+-](0\d|1[0-4]):[03]0)?")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-](0\d|1[0-4]):[03]0)?")
 
 
 class Moment(NamedTuple):
-    seconds: int
+    seconds: float
     """Since 1970-01-01, or since midnight for a time of day."""
     is_local: bool
 
@@ -63,7 +64,7 @@ DayFirst = Callable[[], bool | None]
 def parse_moment(text: str, day_first: DayFirst) -> Moment | None:
     """A date with or without a time, epoch seconds or milliseconds, or a spreadsheet's serial."""
     try:
-        moment = _iso(text) if _ISO.fullmatch(text) else _spelled(_tidy(text), day_first)
+        moment = _iso(text) if _ISO.fullmatch(text) else _spelled(tidy(text), day_first)
     except _NoSuchDate:
         return None
     return moment if moment and EARLIEST <= moment.seconds < LATEST else None
@@ -71,7 +72,7 @@ def parse_moment(text: str, day_first: DayFirst) -> Moment | None:
 
 def parse_clock(text: str) -> Moment | None:
     """The time of day in a column of its own. A range such as 08:00-08:15 gives its start."""
-    text = _tidy(text)
+    text = tidy(text)
     if span := _CLOCK_RANGE.fullmatch(text):
         start, end = _clock(span[1]), _clock(span[2])
         return start if start and end and 0 < (end.seconds - start.seconds) % DAY <= 3600 else None
@@ -92,7 +93,7 @@ def settle_day_first(texts: Iterable[str]) -> bool | None:
     dates = {
         (int(found["first"]), int(found["second"]), found["year"])
         for text in texts
-        if (found := _DATES[1].fullmatch(_tidy(text)))
+        if (found := _DATES[1].fullmatch(tidy(text)))
     }
     if dates and all(len(year) == 2 for _, _, year in dates):
         firsts, _, years = map(set, zip(*dates, strict=True))
@@ -114,18 +115,14 @@ class _NoSuchDate(Exception):
     pass
 
 
-def _tidy(text: str) -> str:
-    return " ".join(text[:80].lower().split()).removeprefix("'")
-
-
 def _iso(text: str) -> Moment | None:
     """The commonest spelling by far, and ten times quicker this way."""
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
-        return _spelled(_tidy(text), lambda: None)
+        return _spelled(tidy(text), lambda: None)
     aware = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-    return Moment(int(aware.timestamp()), moment.tzinfo is None)
+    return Moment(aware.timestamp(), moment.tzinfo is None)
 
 
 def _spelled(text: str, day_first: DayFirst) -> Moment | None:
@@ -141,7 +138,7 @@ def _spelled(text: str, day_first: DayFirst) -> Moment | None:
         return None
     number = float(text.replace(",", "."))
     if (seconds := epoch_seconds(number)) is not None:
-        return Moment(int(seconds), False)
+        return Moment(seconds, False)
     return Moment(round((number - _SPREADSHEET_EPOCH) * DAY), True)
 
 
@@ -179,13 +176,14 @@ def _clock(text: str) -> Moment | None:
     found = _CLOCK.fullmatch(text)
     if not found or not (found["minute"] or found["half"]):
         return None
-    hour, minute, second = (int(found[part] or 0) for part in ("hour", "minute", "second"))
+    hour, minute = int(found["hour"]), int(found["minute"] or 0)
+    second = float((found["second"] or "0").replace(",", "."))
     if found["half"]:
         if hour > 12:
             return None
         hour = hour % 12 + 12 * (found["half"] == "p")
     seconds = hour * 3600 + minute * 60 + second
-    if minute > 59 or second > 59 or seconds > DAY:
+    if minute > 59 or second >= 60 or seconds > DAY:
         return None
     if not found["sign"]:
         return Moment(seconds, not found["utc"])

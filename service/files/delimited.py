@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import TextIO
 
-import charset_normalizer
+import chardet
 import polars as pl
 
 from service.files.opening import Source
@@ -16,9 +16,10 @@ from service.files.sheets import HEAD_ROWS, Chunk, Sheet
 
 BLOCK_CHARACTERS = 8 << 20
 MAX_LINE_CHARACTERS = 4 << 20
-_SAMPLE_BYTES = 1 << 20
+_SAMPLE_BYTES = 8 << 20
 _LINES_PER_CELL = 50
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# A few accents cannot tell one code page from another, so any but the commonest must be named.
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 
 
@@ -30,14 +31,10 @@ class TextFile:
     def _detect(self) -> str:
         with self._source.open() as stream:
             sample = stream.read(_SAMPLE_BYTES)
-        if len(sample) == _SAMPLE_BYTES and b"\0" not in sample:
-            sample = sample[: sample.rfind(b"\n")]  # or a character might be cut in two
-        match = charset_normalizer.from_bytes(
-            sample, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False
-        ).best()
-        if match is None:
-            raise ValueError("it is not a table, or its text needs --encoding")
-        return match.encoding.replace("_", "-")
+        found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)
+        if found["encoding"] is None:
+            raise ValueError("it is not CSV, Excel, Parquet or JSON Lines")
+        return found["encoding"].lower().replace("ascii", "utf-8")
 
     @contextmanager
     def open(self) -> Iterator[TextIO]:
@@ -63,8 +60,6 @@ class DelimitedSheet(Sheet):
         self._file = file
         with file.open() as text:
             lines = list(islice(lines_of(text), HEAD_ROWS))
-        if any("\0" in line for line in lines):
-            raise ValueError("it is not CSV, Excel, Parquet or JSON Lines")
         self._separator = _separator(lines)
         self.form = f"{file.encoding} text with {_SEPARATORS[self._separator]}"
         self.head = []
@@ -80,9 +75,9 @@ class DelimitedSheet(Sheet):
         with self._file.open() as text:
             for _ in range(line - 1):
                 text.readline()
-            for block in _blocks(text):
+            for block in _blocks(text, self._line_end):
                 # One column more than the header has shows up a row with a stray separator.
-                frame = self._parse(block, sorted({*columns, width}), line)
+                frame = self._parse(block, sorted({*columns, width}), line)[1:]
                 faults = {}
                 if (extra := frame[str(width)]).null_count() < len(frame):
                     faults["more cells than the header"] = extra.str.contains(r"[^\s\x1a]")
@@ -114,15 +109,18 @@ class DelimitedSheet(Sheet):
         try:
             rows = [[row[at] if at < len(row) else None for at in columns] for row in reader]
         except csv.Error as fault:
-            where = line + reader.line_num - 1
+            where = line + reader.line_num - 2
             raise ValueError(f"its quotes do not pair up by line {where}: {fault}") from None
         return pl.DataFrame(rows, {str(column): pl.String for column in columns}, orient="row")
 
 
-def _blocks(text: TextIO) -> Iterator[str]:
-    """Whole rows. A quoted cell may hold line breaks."""
+def _blocks(text: TextIO, line_end: str) -> Iterator[str]:
+    """Whole rows, although a quoted cell may hold line breaks.
+
+    Each block opens with a blank line, or polars could take its first cell for a file signature.
+    """
     while block := text.read(BLOCK_CHARACTERS):
-        pieces = [block]
+        pieces = [line_end, block]
         quotes = block.count('"') if '"' in block else 0
         for line in islice(lines_of(text), _LINES_PER_CELL):
             pieces.append(line)

@@ -32,13 +32,13 @@ def open_sheets(source: Source, options: ReadOptions) -> list[Sheet]:
         return _workbook(source, options.sheets)
     file = TextFile(source, options.encoding)
     with file.open() as text:
-        opening = re.match(r"\s*(\[\s*)?\{\s*\"", text.read(1000))
+        opening = re.search(r'^\s*(\[\s*)?\{\s*"', text.read(1000), re.MULTILINE)
     return [JsonSheet(file, is_array=bool(opening[1])) if opening else DelimitedSheet(file)]
 
 
 class ParquetSheet(Sheet):
     form = "Parquet"
-    has_header = True
+    is_typed = True
 
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -117,7 +117,7 @@ def _workbook(source: Source, chosen: Sequence[str]) -> list[Sheet]:
 
 
 class JsonSheet(Sheet):
-    has_header = True
+    is_typed = True
 
     def __init__(self, file: TextFile, is_array: bool) -> None:
         self.form = "a JSON array" if is_array else "JSON Lines"

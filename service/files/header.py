@@ -36,6 +36,10 @@ class Column:
     def is_called(self, pattern: re.Pattern[str]) -> bool:
         return bool(pattern.fullmatch(self.key))
 
+    @property
+    def is_no_count(self) -> bool:
+        return self.is_called(layouts.NOT_A_COUNT) or bool(layouts.MEASURE.search(self.name))
+
     @cached_property
     def holds_numbers(self) -> bool:
         """True of an empty column too: a detector may be silent at the top of the file."""
@@ -107,12 +111,12 @@ def listed(things: Sequence[object], most: int = 5) -> str:
 def find_table(sheet: Sheet) -> Table | None:
     """None if the sheet has no rows with a date."""
     rows = sheet.head
-    for number, row in enumerate(rows[: 1 if sheet.has_header else _MAX_TITLE_ROWS]):
+    for number, row in enumerate(rows[: 1 if sheet.is_typed else _MAX_TITLE_ROWS]):
         keys = set(map(plain, row))
         for layout in layouts.LAYOUTS:
             if keys.issuperset(map(plain, layout.columns)):
                 return _table(sheet, number, layout)
-    if sheet.has_header:
+    if sheet.is_typed:
         return _table(sheet, 0)
 
     widths = [_width(row) for row in rows]

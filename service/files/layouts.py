@@ -102,7 +102,7 @@ COUNT = re.compile(
 VALUE = re.compile("values?|total|n|y|q")
 """Taken for the count only where nothing else could be."""
 NOT_A_COUNT = re.compile(
-    "(avg|average|mean|max|min)?(vehicle)?(speed|occupancy|occ|headway|gap|density|length)"
+    "(avg|average|mean|max|min)?(vehicle)?(speed|occupancy|headway|gap|density|length)"
     "(kmh|kph|mph|pct|percent|avg)?|lat|latitude|lon|lng|longitude|temp|temperature|quality|status"
     "|flag|valid|year|month|day|weekday|dayofweek|hour|minute|index|indexlevel0|row|rowid|unnamed\\d*"
     "|notes?|comments?|remarks?|lanes|(period|interval|duration)(seconds|sec|minutes|min)?|"
@@ -117,6 +117,7 @@ END = re.compile(r".*end(ing)?(time|date|datetime|timestamp)?(utc|local)?|to")
 
 # These are searched for in the name as written.
 
+MEASURE = re.compile(r"(?<![a-z])(speed|occ|occupancy|headway|mph|km/?h)(?![a-z])|%", re.I)
 PER_HOUR = re.compile(r"/ ?(h|hr|hour)\b|per.?h(ou)?r|vph|veh_?h(r|our)?\b|flow.?rate", re.I)
 IN_UTC = re.compile(r"(?<![a-z])(utc|gmt)(?! ?[a-z+-])", re.I)
 DAY_FIRST = re.compile(r"dd?[-/.]mm?[-/.]yy", re.I)

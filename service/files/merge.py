@@ -124,7 +124,7 @@ class Merger:
         """A file's rows whose periods start in the window, moved onto their grid."""
         loaded = []
         for run in file.runs:
-            # A stamp is less than an hour from the start of its period.
+            # A usable stamp is less than an hour from the start of its period.
             reach = np.searchsorted(run.hours, [first // _HOUR - 1, stop // _HOUR + 1])
             if reach[0] < reach[1]:
                 loaded.append(run.rows.load(*run.bounds[reach].tolist()))
@@ -136,21 +136,25 @@ class Merger:
         step = _STEP[grid]
         boundaries = (stamps + _EARLY[grid]) // step * step
         astray = stamps - boundaries > _SLACK[grid]
-        starts = boundaries - step * ((_CLOSING[grid] | (file.stamp == "end")) & ~astray)
+        starts = boundaries - step * (_CLOSING[grid] | (file.stamp == "end"))
+        np.copyto(starts, boundaries, where=astray)
         series = numbers[local]
         keep = (starts >= first) & (starts < stop)
 
         def drop(cause: str, which: Bools) -> Bools:
-            self._report.drop(cause, which & keep, lambda row: self._show(series[row], stamps[row]))
-            return ~which
+            which = which & keep
+            self._report.drop(cause, which, lambda row: self._show(series[row], stamps[row]))
+            return which
 
         if file.per_hour:
             counts = counts * (step / _HOUR).astype(np.float32)
-        keep &= drop("counts of segments whose step does not divide 15 minutes", ~_USABLE[grid])
-        keep &= drop("totals of lanes that are also given singly", self._is_total[series])
-        counts[~drop(f"counts over {MAX_COUNT:,}", counts > MAX_COUNT)] = np.nan
+        if not _USABLE[used].all():
+            keep ^= drop("counts of segments whose step does not divide 15 minutes", ~_USABLE[grid])
+        if self._is_total.any():
+            keep ^= drop("totals of lanes that are also given singly", self._is_total[series])
+        counts[drop(f"counts over {MAX_COUNT:,}", counts > MAX_COUNT)] = np.nan
         # A count beside a stray one may cover only the time up to it, so infinity spoils both.
-        counts[~drop("counts off the time grid", astray & (counts >= 0))] = np.inf
+        counts[drop("counts off the time grid", astray & (counts >= 0))] = np.inf
         return series[keep], starts[keep], np.broadcast_to(step, len(keep))[keep], counts[keep]
 
     def _distinct(self, series: Ints, starts: Ints, seconds: Ints, counts: Floats) -> Rows:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 
 _MISSING = {"", "-", "--", "---", "–", "—", ".", "?", "*", "x", r"\n"}
@@ -9,7 +10,7 @@ _MISSING |= {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "nil", 
 _EITHER = re.compile(r"[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _DECIMAL = {
     mark: re.compile(
-        rf"[+-]?(?:(?:\d{{1,3}}(?:[{group} '’]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+        rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
         r"(?:e[+-]?\d{1,3})?",
         re.ASCII,
     )
@@ -22,7 +23,7 @@ DecimalMark = Callable[[], str | None]
 
 def parse_number(text: str, decimal_mark: DecimalMark) -> float | None:
     """NaN for a cell that says "missing", and None for one that is not a number."""
-    text = _tidy(text)
+    text = tidy(text)
     if text in _MISSING:
         return math.nan
     marks: Iterable[str] = ".,"
@@ -39,15 +40,16 @@ def parse_number(text: str, decimal_mark: DecimalMark) -> float | None:
 def settle_decimal_mark(batches: Iterable[Iterable[str]]) -> str | None:
     """The mark that explains numbers such as 1.234, from the others around them."""
     doubtful: set[str] = set()
-    bare_small = bare_large = fractions = False
+    bare_small = bare_large = fractions = padded = False
     for texts in batches:
-        for text in map(_tidy, texts):
+        for text in map(tidy, texts):
             if text.isdecimal():
                 bare_small |= len(text) <= 3
                 bare_large |= len(text) > 3
             elif either := _EITHER.fullmatch(text):
                 doubtful.add(either[1])
                 fractions |= not text.endswith("000")
+                padded |= text.endswith("0")
             elif not text.startswith("-"):
                 fitting = [mark for mark, pattern in _DECIMAL.items() if pattern.fullmatch(text)]
                 if len(fitting) == 1:
@@ -55,10 +57,12 @@ def settle_decimal_mark(batches: Iterable[Iterable[str]]) -> str | None:
     if len(doubtful) != 1:
         return None
     mark = doubtful.pop()
-    if bare_small and not bare_large:  # 987 beside 1.234
+    if bare_small and (padded or not bare_large):  # 987 beside 1.234
         return "," if mark == "." else "."
     return None if fractions or bare_small else mark  # nothing but 87.000 and the like
 
 
-def _tidy(text: str) -> str:
-    return " ".join(text[:80].lower().split()).removeprefix("'").replace("−", "-")
+def tidy(text: str) -> str:
+    """A cell without the differences of case, spacing and script that change no value."""
+    text = unicodedata.normalize("NFKC", text[:80]).lower().replace("−", "-")
+    return " ".join(text.split()).removeprefix("'")

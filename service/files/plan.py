@@ -4,6 +4,7 @@ Where more than one reading is possible, it stops and names the option that sett
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -13,7 +14,6 @@ from service.files.dates import DAY, parse_clock
 from service.files.header import Column, Table, listed
 from service.files.layouts import Layout
 from service.files.options import ReadOptions, Stamp
-from service.files.writing import unescaped
 
 _SLOTS_IN_A_DAY = (24, 48, 96, 144, 288, 480, 1440)
 
@@ -43,9 +43,6 @@ class Plan:
     def column_numbers(self) -> list[int]:
         used = (*self.segment, *self.lane, *self.time, *self.counts)
         return sorted({column.number for column in used})
-
-    def column_ids(self) -> list[str]:
-        return [unescaped(column.name) or str(column.number + 1) for column in self.counts]
 
     def describe(self) -> dict[str, str]:
         segment = listed(self.segment) if self.segment_id is None else f"all {self.segment_id!r}"
@@ -102,7 +99,18 @@ def make_plan(table: Table, options: ReadOptions, file_stem: str) -> Plan:
             "it has no header: give --segment-column (or --segment-id), --time-column and "
             "--count-column, by number from 1"
         )
-    counts = counts or _count_columns(free(), may_be_wide=not segment and segment_id is None)
+    if not counts:
+        may_be_wide = not segment and segment_id is None
+        counts = _count_columns(free(), may_be_wide)
+        if (
+            may_be_wide
+            and len(counts) > 1
+            and counts[0].number < time[0].number < counts[-1].number
+        ):
+            raise ValueError(
+                f"{counts[0]} may name the segments, or be one: "
+                "give --segment-column or --count-column"
+            )
     if not segment and segment_id is None and (slotted or layout.count or _is_one_segment(counts)):
         found = layout.id_pattern and re.search(layout.id_pattern, table.titles)
         segment_id = found[1] if found else file_stem
@@ -169,7 +177,7 @@ def _segment_column(columns: Sequence[Column], guess: bool) -> list[Column]:
         column
         for column in columns
         if not (column.holds_numbers or column.holds_dates or column.holds_clocks)
-        and not (column.is_called(layouts.NOT_A_COUNT) or column.is_called(layouts.LANE))
+        and not (column.is_no_count or column.is_called(layouts.LANE))
     ]
     # Beside many columns of numbers, a column of text is as likely a remark or a dead detector.
     if guess and texts and not any(column.is_called(layouts.COUNT) for column in columns):
@@ -188,15 +196,16 @@ def _count_columns(columns: Sequence[Column], may_be_wide: bool) -> list[Column]
         column
         for column in columns
         if column.holds_numbers
-        and not (column.holds_dates or column.holds_clocks or column.is_called(layouts.NOT_A_COUNT))
+        and (column.sample or may_be_wide)
+        and not (column.holds_dates or column.holds_clocks or column.is_no_count)
     ]
     lanes = [column for column in numbers if column.is_called(layouts.ONE_LANE)]
     others = [column for column in numbers if column not in named and column not in lanes]
     if len(named) == 1 and not (may_be_wide and others):
         return named
-    if exact := [column for column in named if column.name.lower() == "count" and not may_be_wide]:
-        return _only(exact, "count")
     details = [column for column in numbers if not column.is_called(layouts.TOTAL)]
+    # Numbers beside a column called "value" are more likely ids than segments.
+    may_be_wide &= len(details) == 1 or all(column.key != "value" for column in details)
     if not named and details and (may_be_wide or details == lanes):
         return details
     if not named and not numbers:
@@ -214,16 +223,16 @@ def _is_one_segment(counts: Sequence[Column]) -> bool:
 def _slots(columns: Sequence[Column]) -> list[tuple[Column, int]]:
     """The columns of a table with a row for each day, and their seconds after midnight."""
     clocks = [(column, parse_clock(column.name)) for column in columns if ":" in column.name]
-    timed = [(column, clock.seconds) for column, clock in clocks if clock]
+    timed = [(column, int(clock.seconds)) for column, clock in clocks if clock]
     if len(timed) >= 4:
         # Columns that follow midnight, such as a closing 00:00, belong to the next day.
         wraps = sum(a > b for (_, a), (_, b) in pairwise(timed)) == 1
         return [(column, at + DAY * (wraps and at < timed[0][1])) for column, at in timed]
-    numbered = [
-        (column, int(found[1]))
-        for column in columns
-        if (found := re.fullmatch(r"[a-z]{0,8}(\d{1,4})", column.key))
-    ]
+    families: defaultdict[str, list[tuple[Column, int]]] = defaultdict(list)
+    for column in columns:
+        if found := re.fullmatch(r"([a-z]{0,8})(\d{1,4})", column.key):
+            families[found[1]].append((column, int(found[2])))
+    numbered = max(families.values(), key=len, default=[])
     if not any(column.name for column in columns):
         numbered = [(column, place) for place, column in enumerate(columns)]
     numbers = sorted(number for _, number in numbered)

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from learners.arrays import Ints
 from service.calendar import time_zone
@@ -20,7 +21,7 @@ from service.files.plan import Plan, make_plan
 from service.files.report import Report
 from service.files.scan import Scanned, Scanner, day_first_in
 from service.files.scratch import Parked, Scratch
-from service.messages.values import parse_segment_id
+from service.files.series import BAD_ID_FAULT, is_valid_id
 
 
 @dataclass(frozen=True)
@@ -47,15 +48,13 @@ def blaming(source: Source) -> Iterator[None]:
     """Puts the file's name in front of any complaint about it."""
     try:
         yield
-    except ValueError as fault:
-        raise ValueError(f"{source.name}: {fault}") from fault
+    except (ValueError, pl.exceptions.PolarsError) as fault:
+        raise ValueError(f"{source.name}: {str(fault).splitlines()[0]}") from fault
 
 
 def read_counts(paths: Iterable[Path | str], options: ReadOptions) -> Reading:
     if options.timezone:
         time_zone(options.timezone)
-    if options.segment_id is not None:
-        parse_segment_id(options.segment_id, "--segment-id")
     sources, skipped = find_sources(map(Path, paths))
     report = Report()
     if skipped:
@@ -87,7 +86,9 @@ def read_counts(paths: Iterable[Path | str], options: ReadOptions) -> Reading:
         )
     if not size:
         raise _no_counts(sources, report)
-    ids = [parse_segment_id(merger.segment_ids[number]) for number in np.flatnonzero(has_counts)]
+    ids = [merger.segment_ids[number] for number in np.flatnonzero(has_counts)]
+    if bad := [name for name in ids if not is_valid_id(name)]:
+        raise ValueError(f"the id {bad[0][:40]!r} {BAD_ID_FAULT}")
     first, last = (utc_text(ends[end] * INTERVAL_SECONDS) for end in (0, -1))
     summary = report.render(
         f"Counts: {size:,} ({vehicles:,.0f} vehicles), from {first} to {last}\n"

@@ -11,18 +11,17 @@ import polars as pl
 
 from learners.arrays import Bools, Floats, Ints
 from service.calendar import time_zone
-from service.counts import MAX_ID_LENGTH
 from service.files.cells import Moments, Numbers, as_text
 from service.files.dates import DayFirst, settle_day_first
 from service.files.grid import Phases
-from service.files.header import Column, Table
+from service.files.header import Column, Table, listed
 from service.files.local_time import place_repeated_hours, to_utc
 from service.files.numbers import settle_decimal_mark
 from service.files.options import ReadOptions, Stamp
 from service.files.plan import Plan
 from service.files.report import Report
 from service.files.scratch import Parked, Scratch
-from service.files.series import BAD_ID, NO_ID, SeriesIndex
+from service.files.series import BAD_ID, BAD_ID_FAULT, NO_ID, SeriesIndex
 from service.files.sheets import Chunk
 from service.stamps import LATEST
 
@@ -83,9 +82,12 @@ class Scanner:
         if table.layout:
             self._facts["Layout"] = table.layout.name
         self._facts |= plan.describe()
+        used = set(plan.column_numbers)
+        if unused := [c for c in table.columns if c.number not in used and (c.name or c.sample)]:
+            self._facts["Unused"] = listed(unused)
         self._moments = Moments(cache(self._day_first))
         self._numbers = Numbers(cache(self._decimal_mark))
-        self._series = SeriesIndex(plan)
+        self._series = SeriesIndex(plan, table.sheet)
         self._runs: list[Run] = []
         self._phases = Phases()
         self._first = np.zeros(0, np.int64)
@@ -194,9 +196,7 @@ class Scanner:
             sound &= ~fault
         sound &= dated
         if (bad := sound & (keys == BAD_ID)).any():
-            raise ValueError(
-                f"an id has a NUL or over {MAX_ID_LENGTH} characters, on {chunk.show(int(bad.argmax()))}"
-            )
+            raise ValueError(f"an id {BAD_ID_FAULT}, on {chunk.show(int(bad.argmax()))}")
         return np.flatnonzero(sound)
 
     def _show(self, chunk: Chunk, row: int) -> str:

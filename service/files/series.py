@@ -7,19 +7,24 @@ from service.counts import MAX_ID_LENGTH
 from service.files.cells import Lookup, joined
 from service.files.header import listed
 from service.files.plan import Plan
-from service.files.sheets import Chunk
-from service.files.writing import unescaped
+from service.files.sheets import Chunk, Sheet
 
 MAX_SERIES = 250_000
 """Segments times lanes, in one file."""
 NO_ID, BAD_ID = -1, -2
-_JOINT = "\x1f"
+_JOINT = "\0\x1f"
+BAD_ID_FAULT = f"is blank, holds a NUL or is longer than {MAX_ID_LENGTH} characters"
+
+
+def is_valid_id(text: str) -> bool:
+    return bool(text.strip()) and len(text) <= MAX_ID_LENGTH and "\0" not in text
 
 
 class SeriesIndex:
     """A row's segment and lane cells make its key. A key has a series for each count column."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, sheet: Sheet) -> None:
+        self._sheet = sheet
         self._plan = plan
         self._per_key = 1 if plan.slots else len(plan.counts)
         self._keys: dict[tuple[str, str], int] = {}
@@ -41,13 +46,13 @@ class SeriesIndex:
     def names(self, reported: Bools) -> list[tuple[str, str]]:
         """The segment and lane of each series."""
         plan = self._plan
+        columns = [self._sheet.text(c.name) or str(c.number + 1) for c in plan.counts]
         if plan.is_wide:
-            return [(column, lane) for _, lane in self._keys for column in plan.column_ids()]
-        columns = plan.column_ids() if self._per_key > 1 else [""]
+            return [(column, lane) for _, lane in self._keys for column in columns]
         names = [
             (segment, f"{lane} {column}".strip())
             for segment, lane in self._keys
-            for column in columns
+            for column in (columns if self._per_key > 1 else [""])
         ]
         if plan.segment_id is None:
             return names
@@ -56,12 +61,12 @@ class SeriesIndex:
         return [(plan.segment_id, lane) for _, lane in names]
 
     def _number(self, text: str) -> int:
-        cells = [unescaped(cell) for cell in text.split(_JOINT)]
+        cells = [self._sheet.text(cell) for cell in text.split(_JOINT)]
         lane = cells.pop() if self._plan.lane else ""
         if self._plan.segment and not any(cells):
             return NO_ID
         segment = "-".join(cells)
-        if len(segment) > MAX_ID_LENGTH or "\0" in segment:
+        if self._plan.segment and not is_valid_id(segment):
             return BAD_ID
         if len(self) > MAX_SERIES:
             raise ValueError(f"it has over {MAX_SERIES:,} segments and lanes")

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from service.files.writing import unescaped
+
 HEAD_ROWS = 300
 CHUNK_CELLS = 1_000_000
 
@@ -32,10 +34,14 @@ class Sheet(ABC):
     """The format, as the summary names it."""
     head: list[list[str]]
     """The first rows as trimmed text, with any titles and the header."""
-    has_header: bool = False
-    """Whether the format itself says that the first row names the columns."""
+    is_typed: bool = False
+    """Whether the format itself names the columns, and keeps text exactly as it was given."""
     notes: str = ""
     """Text from elsewhere in the file, which may name the site."""
+
+    def text(self, cell: str) -> str:
+        """The id or name that a cell stands for."""
+        return cell if self.is_typed and not cell.isspace() else unescaped(cell)
 
     @abstractmethod
     def chunks(self, columns: Sequence[int], skip: int, width: int) -> Iterator[Chunk]:

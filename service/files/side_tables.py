@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from service.calendar import time_zone
-from service.files.cells import Moments, as_text
-from service.files.dates import settle_day_first
+from service.files.cells import as_text
+from service.files.dates import parse_moment, settle_day_first
 from service.files.formats import open_sheets
 from service.files.layouts import IN_UTC
 from service.files.local_time import to_utc
@@ -17,7 +17,6 @@ from service.files.opening import find_sources
 from service.files.options import ReadOptions
 from service.files.reading import blaming
 from service.files.sheets import Sheet
-from service.files.writing import unescaped
 
 
 def read_table(path: Path | str, options: ReadOptions | None = None) -> pl.DataFrame:
@@ -34,7 +33,7 @@ def read_table(path: Path | str, options: ReadOptions | None = None) -> pl.DataF
 
 
 def _read(sheet: Sheet) -> pl.DataFrame:
-    header = 0 if sheet.has_header else _header_row(sheet.head)
+    header = 0 if sheet.is_typed else _header_row(sheet.head)
     cells = sheet.head[header]
     names = {at: "_".join(name.lower().split()) for at, name in enumerate(cells) if name}
     if repeated := [name for name, times in Counter(names.values()).items() if times > 1]:
@@ -46,7 +45,7 @@ def _read(sheet: Sheet) -> pl.DataFrame:
                 raise ValueError(f"a row has {cause}, on {chunk.show(broken.arg_true()[0])}")
         for at, name in names.items():
             texts = as_text(chunk.cells[at]).fill_null("").to_list()
-            columns[name] += [unescaped(text) or None for text in texts]
+            columns[name] += [sheet.text(text) or None for text in texts]
     frame = pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
     return frame.filter(pl.any_horizontal(pl.all().is_not_null()))
 
@@ -59,7 +58,7 @@ def _header_row(rows: list[list[str]]) -> int:
 
 
 def parse_moments(series: pl.Series, options: ReadOptions) -> pl.Series:
-    """UTC timestamps, to the second. A time that happens twice is taken as the earlier.
+    """UTC timestamps, to the microsecond. A time that happens twice is taken as the earlier.
 
     An event that is an hour out is of more use than none, which cannot be said of a count.
     """
@@ -70,13 +69,18 @@ def parse_moments(series: pl.Series, options: ReadOptions) -> pl.Series:
             return options.day_first
         return settle_day_first(as_text(series).drop_nulls().unique())
 
-    seconds, is_local, readable = Moments(day_first)([series])
-    if not readable.all():
-        row = int(readable.argmin())
-        raise ValueError(f"{series.name} {series[row]!r}, in row {row + 1}, is not a date and time")
+    moments = []
+    for row, text in enumerate(as_text(series).fill_null(""), 1):
+        if (moment := parse_moment(text, day_first)) is None:
+            raise ValueError(f"{series.name} {text!r}, in row {row}, is not a date and time")
+        moments.append(moment)
+    microseconds = np.array([round(moment.seconds * 1e6) for moment in moments], np.int64)
+    is_local = np.array([moment.is_local for moment in moments], bool)
     if is_local.any() and not IN_UTC.search(series.name):
         if not options.timezone:
             example = series[int(is_local.argmax())]
             raise ValueError(f"{series.name} {example!r} has no UTC offset: give --timezone")
-        seconds = np.where(is_local, to_utc(seconds, time_zone(options.timezone))[0], seconds)
-    return pl.Series(series.name, seconds * 1_000_000).cast(pl.Datetime("us", "UTC"))
+        clock = microseconds // 1_000_000
+        offsets = clock - to_utc(clock, time_zone(options.timezone))[0]
+        microseconds -= is_local * offsets * 1_000_000
+    return pl.Series(series.name, microseconds).cast(pl.Datetime("us", "UTC"))

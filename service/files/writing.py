@@ -12,7 +12,7 @@ from service.counts import INTERVAL_SECONDS, CountBatch
 
 # What a spreadsheet would run as a formula, or a reader would trim. Such text gets a leading
 # apostrophe, and so does text that already looks escaped, which makes the escape reversible.
-_UNSAFE = r"^'*[=+\-@\s]|\s$"
+_UNSAFE = r"^'*[=+\-@\s\x1c-\x1f]|(?s:^.*[\s\x1c-\x1f]$)"
 
 
 def unescaped(cell: str) -> str:
@@ -58,15 +58,22 @@ def write_table(path: Path | str, frames: Iterable[pl.DataFrame]) -> None:
 
 
 def _write_csv(path: Path, first: pl.DataFrame, rest: Iterator[pl.DataFrame]) -> None:
-    text = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
     with path.open("wb") as file:
         for number, frame in enumerate(chain([first], rest)):
-            frame.with_columns(
-                text.str.replace(f"(?s)^(?:{_UNSAFE}|.*\\s$)", "'$0"),
-                pl.selectors.datetime(time_zone="*")
-                .dt.convert_time_zone("UTC")
-                .dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ"),
-            ).write_csv(file, include_header=number == 0)
+            pl.DataFrame(list(map(_for_csv, frame))).write_csv(file, include_header=number == 0)
+
+
+def _for_csv(column: pl.Series) -> pl.Series:
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        column = column.cast(pl.String)
+        is_unsafe = column.unique().str.contains(_UNSAFE).any()
+        return column.str.replace(_UNSAFE, "'$0") if is_unsafe else column
+    if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
+        # Formatting is slow, and a table has few distinct timestamps.
+        moments = column.unique()
+        texts = moments.dt.convert_time_zone("UTC").dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
+        return column.to_physical().replace_strict(moments.to_physical(), texts).cast(pl.String)
+    return column
 
 
 def _write_parquet(path: Path, first: pl.DataFrame, rest: Iterator[pl.DataFrame]) -> None:

@@ -1,6 +1,6 @@
 """Batches of messages. Clean JSON is decoded in bulk, and everything else one at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Annotated, Any
@@ -11,14 +11,11 @@ import numpy as np
 
 from learners.arrays import Floats, Ints
 from service.counts import INTERVAL_SECONDS, MAX_COUNT, MAX_ID_LENGTH, CountBatch
-from service.messages.avro import MAGIC, FramedRecords
 from service.messages.observations import Observation, Observer
-from service.messages.rejects import BadMessage, Cause, Reject
+from service.messages.rejects import BadMessage, Reject
 from service.messages.settings import MessageSettings
+from service.messages.unpacking import UNREADABLE, Outcomes, Unpacker, read_messages, split_json
 from service.parts import Parts, numbered
-
-_UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
-_split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 @dataclass(frozen=True)
@@ -31,18 +28,11 @@ class Decoded:
     rejects: list[Reject]
 
 
-class _Notification(msgspec.Struct):
-    """How a FIWARE context broker wraps the entities that it sends to a subscriber."""
-
-    subscriptionId: str
-    data: list[msgspec.Raw]
-
-
 class CountDecoder:
     def __init__(self, settings: MessageSettings, zone: ZoneInfo | None) -> None:
         self._settings = settings
         self._observer = Observer(settings, zone)
-        self._framed = FramedRecords(settings)
+        self._unpacker = Unpacker(settings)
         self._decode_clean = msgspec.json.Decoder(_clean_message(settings)).decode
 
     def decode_records(self, records: Sequence[bytes | None]) -> Decoded:
@@ -51,39 +41,30 @@ class CountDecoder:
         limit = self._settings.max_record_bytes
         oversized = max(map(len, values), default=0) > limit
         quick = [b"" if len(value) > limit else value for value in values] if oversized else values
-        return self._decode(quick, lambda index: self._messages_in(values[index]))
+        return self._decode(
+            quick,
+            lambda others: self._unpacker.read_records(
+                ((index, values[index]) for index in others), self._observer.observe
+            ),
+        )
 
     def decode_request(self, body: bytes) -> Decoded:
         """An HTTP body: an array of messages, one message, or a FIWARE notification."""
-        items = _split(body)
-        return self._decode(items, lambda index: [items[index]])
+        items = split_json(body)
+        return self._decode(
+            items,
+            lambda others: read_messages(
+                ((index, items[index]) for index in others), self._observer.observe
+            ),
+        )
 
-    def _messages_in(self, record: bytes) -> Sequence[object]:
-        if len(record) > (limit := self._settings.max_record_bytes):
-            raise BadMessage(Cause.TOO_LARGE, f"the record is larger than {limit:,} bytes")
-        messages: Sequence[object]
-        if record.startswith(MAGIC):
-            value = self._framed.decode(record)
-            messages = value if isinstance(value, list) else [value]
-        else:
-            messages = _split(record)
-        if not messages:
-            raise BadMessage(Cause.MALFORMED, "the record is an empty array")
-        return messages
-
-    def _decode(self, items: Sequence[Any], unpack: Callable[[int], Sequence[object]]) -> Decoded:
+    def _decode(
+        self, items: Sequence[Any], read_singly: Callable[[list[int]], Outcomes[Observation]]
+    ) -> Decoded:
         ids, sources, intervals, counts = self._clean_counts(items)
-        others = np.ones(len(items), bool)
-        others[sources] = False
-        rejects: list[Reject] = []
-        whole: list[tuple[int, Observation]] = []
-        partial: list[tuple[int, Observation]] = []
-        for index in np.flatnonzero(others).tolist():
-            for outcome in self._observe(index, unpack):
-                if isinstance(outcome, Reject):
-                    rejects.append(outcome)
-                else:
-                    (whole if outcome.is_whole else partial).append((index, outcome))
+        observed, rejects = read_singly(np.delete(np.arange(len(items)), sources).tolist())
+        whole = [(index, seen) for index, seen in observed if seen.is_whole]
+        partial = [(index, seen) for index, seen in observed if not seen.is_whole]
 
         rest, rest_sources = _columns(whole)
         segment_ids, segments = numbered(ids + [seen.segment_id for _, seen in whole])
@@ -97,21 +78,6 @@ class CountDecoder:
         order = np.argsort(sources, kind="stable")
         return Decoded(batch[order], sources[order], *_columns(partial), rejects)
 
-    def _observe(
-        self, index: int, unpack: Callable[[int], Sequence[object]]
-    ) -> Iterator[Observation | Reject]:
-        try:
-            messages = unpack(index)
-        except BadMessage as fault:
-            yield Reject(index, fault.cause, str(fault))
-            return
-        for place, message in enumerate(messages):
-            try:
-                yield self._observer.observe(_parsed(message))
-            except BadMessage as fault:
-                where = f"item {place}: " if len(messages) > 1 else ""
-                yield Reject(index, fault.cause, f"{where}{fault}")
-
     def _clean_counts(self, items: Sequence[Any]) -> tuple[list[str], Ints, Ints, Floats]:
         """Ids, sources, intervals and counts of the items that are plainly valid whole counts."""
         if self._settings.period_seconds != INTERVAL_SECONDS:
@@ -123,7 +89,7 @@ class CountDecoder:
             try:
                 # `extend` keeps what it had when an item fails, and the iterator moves past it.
                 messages.extend(map(self._decode_clean, remaining))
-            except _UNREADABLE:
+            except UNREADABLE:
                 clean[len(messages) + failures] = False
                 failures += 1
 
@@ -171,33 +137,6 @@ def _clean_message(settings: MessageSettings) -> type[msgspec.Struct]:
         },
         gc=False,
     )
-
-
-def _split(text: bytes) -> list[msgspec.Raw]:
-    """The messages in a JSON text, still unparsed so that a bad one spoils only itself."""
-    text = text.removeprefix(b"\xef\xbb\xbf").lstrip()
-    try:
-        if text.startswith(b"["):
-            return _split_array(text)
-        if text.startswith(b"{"):
-            if b'"subscriptionId"' in text:
-                try:
-                    return msgspec.json.decode(text, type=_Notification).data
-                except msgspec.ValidationError:
-                    pass
-            return [msgspec.json.decode(text, type=msgspec.Raw)]
-    except _UNREADABLE as fault:
-        raise BadMessage(Cause.MALFORMED, f"not valid JSON: {fault}") from None
-    raise BadMessage(Cause.MALFORMED, f"not a JSON array or object: {text[:40]!r}")
-
-
-def _parsed(message: object) -> object:
-    if not isinstance(message, msgspec.Raw):
-        return message
-    try:
-        return msgspec.json.decode(message)
-    except _UNREADABLE as fault:
-        raise BadMessage(Cause.MALFORMED, f"not valid JSON: {fault}") from None
 
 
 def _columns(observed: Sequence[tuple[int, Observation]]) -> tuple[Parts, Ints]:

@@ -6,9 +6,9 @@ from datetime import UTC, tzinfo
 from typing import Any, NamedTuple
 
 from service.counts import INTERVAL_SECONDS, MAX_COUNT
-from service.messages.rejects import BadMessage, Cause, bad_value
+from service.messages.rejects import Cause, bad_value
 from service.messages.settings import MessageSettings
-from service.messages.values import as_number, parse_segment_id, parse_timestamp
+from service.messages.values import as_number, parse_segment_id, parse_timestamp, required
 
 LATE_SECONDS = 5
 """A device's clock may stamp a boundary this much late."""
@@ -48,9 +48,9 @@ class Observer:
 
     def _plain(self, message: Message) -> Observation:
         settings = self._settings
-        segment = _required(message, settings.segment_field, Cause.SEGMENT_ID)
-        stamp = _required(message, settings.time_field, Cause.TIMESTAMP)
-        count = _required(message, settings.count_field, Cause.COUNT)
+        segment = required(message, settings.segment_field, Cause.SEGMENT_ID)
+        stamp = required(message, settings.time_field, Cause.TIMESTAMP)
+        count = required(message, settings.count_field, Cause.COUNT)
         period = message.get(settings.period_field)
         seconds = (
             settings.period_seconds if period is None else _period(period, settings.period_field)
@@ -65,13 +65,13 @@ class Observer:
 
     def _fiware(self, entity: Message) -> Observation:
         field = "refRoadSegment" if entity.get("refRoadSegment") else "id"
-        segment = parse_segment_id(_required(entity, field, Cause.SEGMENT_ID), field)
+        segment = parse_segment_id(required(entity, field, Cause.SEGMENT_ID), field)
         # A count of one kind of vehicle must neither replace the road's total nor add to it.
         if kind := _label(entity, "vehicleType"):
             segment = parse_segment_id(f"{segment}/{kind}", field)
         lane = f"{_label(entity, 'laneDirection')} {_label(entity, 'laneId')}".strip()
         start, seconds = self._fiware_period(entity)
-        count = _required(entity, "intensity", Cause.COUNT)
+        count = required(entity, "intensity", Cause.COUNT)
         return Observation(
             segment, lane, start, seconds, self._vehicles(count, "intensity", seconds)
         )
@@ -84,7 +84,7 @@ class Observer:
         if not (opening and closing):
             if not opening or "/" in str(entity.get("dateObserved")):
                 field, stamp = "dateObserved", self._settings.stamp
-                opening = _required(entity, field, Cause.TIMESTAMP)
+                opening = required(entity, field, Cause.TIMESTAMP)
             closing = None
             if isinstance(opening, str) and "/" in opening:
                 opening, _, closing = opening.partition("/")
@@ -107,12 +107,6 @@ class Observer:
         if vehicles > MAX_COUNT:
             raise bad_value(Cause.COUNT, field, value, f"is over {MAX_COUNT:,} vehicles")
         return vehicles if vehicles >= 0 else math.nan
-
-
-def _required(message: Message, field: str, cause: Cause) -> object:
-    if field not in message:
-        raise BadMessage(cause, f"the message has no {field} field")
-    return message[field]
 
 
 def _label(message: Message, field: str) -> str:

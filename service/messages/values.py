@@ -2,16 +2,23 @@
 
 import math
 import re
+from collections.abc import Mapping
 from datetime import datetime, tzinfo
 from decimal import Decimal
 from uuid import UUID
 
 from service.counts import MAX_ID_LENGTH
-from service.messages.rejects import Cause, bad_value
+from service.messages.rejects import BadMessage, Cause, bad_value
 from service.stamps import EARLIEST, LATEST, epoch_seconds
 
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _DATE_AND_TIME = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d\d:?\d\d", re.ASCII)
+
+
+def required(message: Mapping[str, object], field: str, cause: Cause) -> object:
+    if field not in message:
+        raise BadMessage(cause, f"the message has no {field} field")
+    return message[field]
 
 
 def parse_segment_id(
