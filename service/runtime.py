@@ -52,7 +52,7 @@ class Service:
             settings, self.store, self._handlers(), self._producer, self.metrics
         )
         self.publisher = Publisher(self.store, self.follower, self.board, self._producer)
-        self._stop = threading.Event()
+        self.stopping = threading.Event()
         self._threads: list[threading.Thread] = []
         self._started_at = clock()
         self.follower.catch_up()
@@ -68,10 +68,10 @@ class Service:
         self._every(0.1, "publisher", lambda: self.publisher.tick(self.leadership.epoch))
         self._every(1.0, "supervisor", self.supervisor.tick)
         if consumer := self._consumer:
-            self._every(1.0, "consumer", lambda: consumer.run(self._stop))
+            self._every(1.0, "consumer", lambda: consumer.run(self.stopping))
 
     def close(self) -> None:
-        self._stop.set()
+        self.stopping.set()
         for thread in self._threads:
             thread.join(timeout=10)
         self.supervisor.close()
@@ -129,16 +129,16 @@ class Service:
 
     def _every(self, seconds: float, name: str, work: Callable[[], None]) -> None:
         def loop() -> None:
-            while not self._stop.is_set():
+            while not self.stopping.is_set():
                 try:
                     work()
                 except (*STORE_ERRORS, Deposed) as error:
                     log.warning("the %s is waiting for the store: %s", name, type(error).__name__)
-                    self._stop.wait(1)
+                    self.stopping.wait(1)
                 except Exception:
                     log.exception("the %s failed, and will try again", name)
-                    self._stop.wait(1)
-                self._stop.wait(seconds)
+                    self.stopping.wait(1)
+                self.stopping.wait(seconds)
 
         self._threads.append(threading.Thread(target=loop, name=name, daemon=True))
         self._threads[-1].start()
