@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 from numba import njit
 
-from learners.arrays import Floats
+from learners.arrays import Floats, Ints
+from learners.timeline import STEPS
 
 FORECASTERS = ("served", "shared", "last_value", "last_week")
 SERVED, SHARED, LAST_VALUE, LAST_WEEK = range(len(FORECASTERS))
@@ -64,49 +65,58 @@ class Accuracy:
 
 
 class Summary:
-    """Views of the rolling totals, each worked out when first read."""
+    """Views of some rows' rolling totals, each worked out when first read."""
 
-    def __init__(self, totals: Floats, covered: Floats) -> None:
-        self._totals, self._covered = totals, covered
+    def __init__(self, totals: Floats, covered: Floats, rows: Ints) -> None:
+        self._totals, self._covered, self._rows = totals, covered, rows
 
     @cached_property
     def by_step(self) -> Accuracy:
         """[segment, forecaster, step]."""
-        return Accuracy.from_totals(self._totals, self._covered)
+        return Accuracy.from_totals(self._totals[self._rows], self._covered[self._rows])
 
     @cached_property
     def overall(self) -> Accuracy:
         """[segment, forecaster, 1]: all steps together."""
-        return Accuracy.from_totals(
-            self._totals.sum(-1, keepdims=True), self._covered.sum(-1, keepdims=True)
-        )
+        totals, covered = (sums.sum(-1, keepdims=True) for sums in (self._totals, self._covered))
+        return Accuracy.from_totals(totals[self._rows], covered[self._rows])
 
     @cached_property
     def fleet(self) -> Accuracy:
         """[forecaster, step]: all segments together."""
-        return Accuracy.from_totals(self._totals.sum(0), self._covered.sum(0))
+        return Accuracy.from_totals(*self._survey[:2])
 
-    @cached_property
+    @property
     def badness(self) -> Floats:
         """Each segment's served error over the best reference's: past 1, it is being beaten.
 
-        It is 0 until a few hours have been scored.
+        It is 0 until two hours of forecasts have been scored.
         """
-        return _badness(self._totals)
+        return self._survey[2]
+
+    @cached_property
+    def _survey(self) -> tuple[Floats, Floats, Floats]:
+        return _survey(self._totals, self._covered, self._rows)
 
 
-@njit(cache=True, nogil=True)
-def _badness(totals: Floats) -> Floats:
-    badness = np.zeros(len(totals), np.float32)
-    errors = np.empty(len(FORECASTERS))
-    for row in range(len(totals)):
-        for forecaster in range(len(errors)):
-            scored, error = 0.0, 0.0
-            for step in range(totals.shape[-1]):
-                scored += totals[row, forecaster, _SCORED, step]
-                error += totals[row, forecaster, _ABSOLUTE, step]
+@njit(cache=True, nogil=True, fastmath={"reassoc"})
+def _survey(totals: Floats, covered: Floats, rows: Ints) -> tuple[Floats, Floats, Floats]:
+    """The fleet's sums and each row's badness, in one pass: a scrape is bound by memory."""
+    fleet_totals, fleet_covered = np.zeros((len(FORECASTERS), len(TOTALS), STEPS)), np.zeros(STEPS)
+    badness, errors = np.zeros(len(rows), np.float32), np.empty(len(FORECASTERS))
+    for index, row in enumerate(rows):
+        for step in range(STEPS):
+            fleet_covered[step] += covered[row, step]
+        for forecaster in range(len(FORECASTERS)):
+            for total in range(len(TOTALS)):
+                for step in range(STEPS):
+                    fleet_totals[forecaster, total, step] += totals[row, forecaster, total, step]
+            scored = totals[row, forecaster, _SCORED].sum()
+            error = totals[row, forecaster, _ABSOLUTE].sum()
             # Half a vehicle on each side keeps an empty road from topping the list.
-            errors[forecaster] = error / scored + 0.5 if scored >= 64 else np.inf
+            errors[forecaster] = error / scored + 0.5 if scored >= STEPS * STEPS else np.inf
         if errors[SERVED] < np.inf:
-            badness[row] = errors[SERVED] / errors[SHARED:].min()
-    return badness
+            badness[index] = errors[SERVED] / min(
+                errors[SHARED], errors[LAST_VALUE], errors[LAST_WEEK]
+            )
+    return fleet_totals, fleet_covered, badness

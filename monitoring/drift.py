@@ -1,4 +1,9 @@
-"""Slow decay of a model and lasting change on a road, found in the stored hourly figures."""
+"""Slow decay of a model and lasting change on a road, found in the stored hourly figures.
+
+Array code picks the few segments whose shift is big enough to matter, and a Page-Hinkley detector
+says whether it is more than noise. Each detector is rebuilt from the stored hours when it is
+needed, so a healthy segment costs no memory and a restart loses nothing.
+"""
 
 from enum import StrEnum
 
@@ -26,26 +31,18 @@ class Drift(StrEnum):
     """The road's traffic has moved to a new level."""
 
 
-class DriftWatch:
-    """Array code picks the few segments whose shift is big enough to matter, and a Page-Hinkley
-    detector says whether it is more than noise.
-
-    Each detector is rebuilt from the stored hours when it is needed. So a healthy segment costs no
-    memory, and a restart loses nothing.
-    """
-
-    def update(self, scores: Records, interval: int) -> list[tuple[int, Drift]]:
-        """Call after `observe`, with any rows. A change is noted in `scores` and reported once."""
-        if interval % (4 * CHECK_EVERY_HOURS):
-            return []
-        oldest_first = np.arange(interval // 4 - HOURS_KEPT, interval // 4) % HOURS_KEPT
-        current = scores["interval"] == interval
-        rested = interval - scores["changed_at"] > CHANGE_REST_INTERVALS
-        excess, growth = scores["hourly_excess"], scores["hourly_growth"]
-        decayed = _drifted(excess, oldest_first, current, DECAY_RATIO, signs=(1,))
-        changed = _drifted(growth, oldest_first, current & rested, CHANGE_RATIO, signs=(1, -1))
-        scores["changed_at"][changed] = interval
-        return [(row, Drift.DECAY) for row in decayed] + [(row, Drift.CHANGE) for row in changed]
+def find_drift(scores: Records, interval: int) -> list[tuple[int, Drift]]:
+    """Call after `observe`, with any rows. A change is noted in `scores` and reported once."""
+    if interval % (4 * CHECK_EVERY_HOURS):
+        return []
+    oldest_first = np.arange(interval // 4 - HOURS_KEPT, interval // 4) % HOURS_KEPT
+    current = scores["interval"] == interval
+    rested = interval - scores["changed_at"] > CHANGE_REST_INTERVALS
+    excess, growth = scores["hourly_excess"], scores["hourly_growth"]
+    decayed = _drifted(excess, oldest_first, current, DECAY_RATIO, signs=(1,))
+    changed = _drifted(growth, oldest_first, current & rested, CHANGE_RATIO, signs=(1, -1))
+    scores["changed_at"][changed] = interval
+    return [(row, Drift.DECAY) for row in decayed] + [(row, Drift.CHANGE) for row in changed]
 
 
 def _drifted(

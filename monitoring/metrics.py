@@ -59,6 +59,8 @@ class FleetStatus:
     repairs: Mapping[str, int] = field(default_factory=dict)
     """Repair races so far, by winner, with "failed" for none."""
     lasting_changes: int = 0
+    score_rows: Ints | None = None
+    """Which rows of `scores` are the segments', if it also holds retired ones."""
 
 
 class Metrics:
@@ -105,7 +107,7 @@ class _FleetCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         status = self._status()
-        summary = summarise(status.scores)
+        summary = summarise(status.scores, status.score_rows)
         yield from _service_metrics(status)
         yield from _accuracy_metrics(summary.fleet)
         yield from self._segment_metrics(status, summary.badness)

@@ -41,10 +41,11 @@ UNSCORED_TOLERANCE = 0.75
 MAX_EVIDENCE_STEP = 1.0
 """No single count can condemn a model."""
 EVIDENCE_LIMIT = 1.5
+_LUCKY_GAIN = 0.02
 _STEADY_DEPARTURE = 0.3
 _MOST_PATIENCE = 8
 _FIRST_USUAL_ERROR = 0.6
-_LEAST_USUAL_ERROR = 0.3
+_LEAST_USUAL_ERROR = 0.1
 
 SCORES = np.dtype(
     [
@@ -60,6 +61,7 @@ SCORES = np.dtype(
         ("covered", np.float32, STEPS),
         # The case against the model, from forecasts issued after `forgiven_at`.
         ("usual_error", np.float32),
+        ("shift", np.float32),  # how far the last hours' counts have run from last week's
         ("gain", np.float32),  # the share of the shared weights' error that it has been saving
         ("evidence", np.float32),
         ("forgiven_at", np.int32),
@@ -113,8 +115,10 @@ def forgive(scores: Records, rows: Ints | Bools, gain: Floats | float = 0.0) -> 
         scores[field][rows] = 0
 
 
-def summarise(scores: Records) -> Summary:
-    return Summary(scores["totals"], scores["covered"])
+def summarise(scores: Records, rows: Ints | None = None) -> Summary:
+    """Figures for these rows, or all. The fleet's and the ranking copy no records."""
+    chosen = np.arange(len(scores)) if rows is None else rows
+    return Summary(scores["totals"], scores["covered"], chosen)
 
 
 @njit(cache=True, nogil=True)
@@ -187,6 +191,7 @@ def _take_ratio(sums: Floats, cushion: float) -> int:
 @njit(cache=True, nogil=True)
 def _score(score: Any, interval: int, actual: float, last_week: float) -> tuple[float, float]:
     """Add to the totals. Returns the present model's error and the shared weights', or NaNs."""
+    score["shift"] *= 1 - 1 / STEPS
     if not math.isfinite(actual):
         return math.nan, math.nan
     totals = score["totals"]
@@ -210,6 +215,7 @@ def _score(score: Any, interval: int, actual: float, last_week: float) -> tuple[
     if math.isfinite(last_week):
         score["hour_counts"][0] += actual
         score["hour_counts"][1] += last_week
+        score["shift"] += (math.sqrt(actual) - math.sqrt(last_week)) / STEPS
     return (own_error / compared, shared_error / compared) if compared else (math.nan, math.nan)
 
 
@@ -217,11 +223,13 @@ def _score(score: Any, interval: int, actual: float, last_week: float) -> tuple[
 def _weigh(score: Any, departure: float, own_error: float, shared_error: float) -> None:
     usual = score["usual_error"] if score["usual_error"] else _FIRST_USUAL_ERROR
     # A departure that is right saves error as its square, while it is small beside the noise.
-    earned = 2.5 * math.sqrt(max(score["gain"], 0))
+    earned = 2.5 * math.sqrt(max(score["gain"] - _LUCKY_GAIN, 0))
+    # On an odd day all corrections to the profile are large, and so are their differences.
+    unit = max(usual, abs(score["shift"]))
     if math.isnan(shared_error):
-        news = max(departure / usual - earned - UNSCORED_TOLERANCE, 0)
+        news = max(departure / unit - earned - UNSCORED_TOLERANCE, 0)
     else:
-        unit = max(usual, shared_error)
+        unit = max(unit, shared_error)
         saved = (shared_error - own_error) / unit
         news = max(departure / unit - earned, 0) - saved - TOLERANCE
         score["gain"] += (max(saved, -3) - score["gain"]) / (3 * MEMORY_INTERVALS)

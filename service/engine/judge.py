@@ -4,21 +4,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from learners.arrays import Floats, Ints
-from learners.counts import CANDIDATES, Forecast, encode, predict, race
+from learners.arrays import Bools, Floats, Ints, Records
+from learners.counts import Forecast, encode, predict
 from learners.timeline import SLOTS_PER_DAY
 from monitoring import repairs as repair_policy
-from monitoring.drift import Drift, DriftWatch
-from monitoring.scores import forgive, observe
+from monitoring.accuracy import SERVED, SHARED
+from monitoring.drift import Drift, find_drift
+from monitoring.scores import forgive, observe, summarise
 from service.engine.events import Event, Kind
 from service.engine.fleet import Fleet
 from service.engine.forecasting import finite_or, with_closures
 from service.engine.models import Source
 from service.engine.policy import Policy
+from service.engine.races import race_for
 from service.engine.training import figure
 from service.engine.window import Window, cut_window
 
 WEEK = 7 * SLOTS_PER_DAY
+RACES_AT_ONCE = 64
+"""In a block and an interval. The rest fall back and wait, so a mass failure holds nothing up."""
 
 
 @dataclass(frozen=True)
@@ -57,30 +61,28 @@ def judge(fleet: Fleet, policy: Policy, rows: Ints, origins: range) -> Verdict:
             served.upper[:, step],
             reference.count[:, step],
         )
-        reasons = dict.fromkeys(
-            bad.nonzero()[0].tolist(), "its error spiked past the shared weights'"
-        )
-        for index, drift in DriftWatch().update(scores, interval):
-            if drift is Drift.DECAY:
-                reasons[index] = "it has trailed the shared weights for days"
-            else:
-                reason = "traffic has moved to a new level"
-                events.append(Event(Kind.CHANGE, reason, int(rows[index]), interval))
-        if not policy.repair or not (reasons or repairs["waiting"].any()):
+        drifts = find_drift(scores, interval)
+        events += [
+            Event(Kind.CHANGE, "traffic has moved to a new level", int(rows[index]), interval)
+            for index, drift in drifts
+            if drift is Drift.CHANGE
+        ]
+        if not policy.repair or not (drifts or bad.any() or repairs["waiting"].any()):
             continue
 
+        reasons = _reasons(bad, drifts, served.count[:, step])
         condemned = np.array(list(reasons), np.int64)
+        events += _fallbacks(rows, scores, reasons, interval)
         repair_policy.condemn(repairs, condemned, interval)
-        events += [Event(Kind.FALLBACK, why, int(rows[i]), interval) for i, why in reasons.items()]
-        racing = np.flatnonzero(repair_policy.due(repairs, interval))
-        if len(racing):
-            raced = repair(fleet, policy, rows[racing], interval)
-            promoted = np.array([event.figures["winner"] != "failed" for event in raced])
-            repair_policy.record_race(repairs, racing, interval, promoted)
-            events += raced
+        forgive(scores, condemned)
+        racing = np.flatnonzero(repair_policy.due(repairs, interval))[:RACES_AT_ONCE]
         fleet.models.install(rows[np.setdiff1d(condemned, racing)], 0.0, Source.FALLBACK)
+        if len(racing):
+            raced = race_for(fleet, policy, rows[racing], interval)
+            repair_policy.record_race(repairs, racing, interval, raced.promoted)
+            forgive(scores, racing, raced.gain)
+            events += raced.events
         if len(changed := np.union1d(condemned, racing)):
-            forgive(scores, changed)
             anew = predict(shared, encoded[changed], fleet.own_weights(rows[changed]))
             for name in ("count", "lower", "upper"):
                 getattr(served, name)[changed, step + 1 :] = getattr(anew, name)[:, step + 1 :]
@@ -92,41 +94,14 @@ def judge(fleet: Fleet, policy: Policy, rows: Ints, origins: range) -> Verdict:
     return Verdict(rows, origins, window, own, forecast, events)
 
 
-def repair(
-    fleet: Fleet, policy: Policy, rows: Ints, interval: int, actor: str | None = None
-) -> list[Event]:
-    """Race new candidates on the counts up to `interval`. Failing all, shared weights serve."""
-    observations = cut_window(fleet, rows, interval, policy.window_days).observations
-    result = race(
-        fleet.models.shared,
-        observations,
-        fleet.own_weights(rows),
-        policy.window_days,
-        policy.repair_shrink,
-        policy.repair_noise,
-        interval,
-    )
-    promoted = result.error_after <= result.error_shared
-    own = np.where(promoted[:, None], result.own, 0)
-    fleet.models.install(rows, own, np.where(promoted, Source.REPAIRED, Source.FALLBACK))
-    return [
-        Event(
-            Kind.REPAIR,
-            f"{CANDIDATES[result.winner[i]]} did best on held-out counts"
-            if promoted[i]
-            else "no candidate matched the shared weights",
-            int(row),
-            interval,
-            actor,
-            {
-                "winner": CANDIDATES[result.winner[i]] if promoted[i] else "failed",
-                "error_before": figure(result.error_before[i]),
-                "error_after": figure(result.error_after[i]),
-                "error_shared": figure(result.error_shared[i]),
-            },
-        )
-        for i, row in enumerate(rows)
-    ]
+def repair(fleet: Fleet, policy: Policy, rows: Ints, interval: int, actor: str) -> list[Event]:
+    """An operator's repair heeds no cool-down, and takes the place of one that was waiting."""
+    raced = race_for(fleet, policy, rows, interval, actor)
+    fleet.repairs.records["waiting"][rows] = False
+    forgive(fleet.scores.records, rows, raced.gain)
+    fleet.repairs.touch(rows)
+    fleet.scores.touch(rows)
+    return raced.events
 
 
 def last_values(counts: Floats, columns: range) -> Floats:
@@ -135,3 +110,31 @@ def last_values(counts: Floats, columns: range) -> Floats:
     seen_at = np.where(np.isnan(recent), 0, np.arange(recent.shape[1]))
     newest = np.maximum.accumulate(seen_at, axis=1)[:, SLOTS_PER_DAY:]
     return np.take_along_axis(recent, newest, axis=1)
+
+
+def _reasons(bad: Bools, drifts: list[tuple[int, Drift]], count: Floats) -> dict[int, str]:
+    """Why each condemned model is, by its index in the block."""
+    return {
+        index: "it has trailed the shared weights for days"
+        for index, drift in drifts
+        if drift is Drift.DECAY
+    } | {
+        int(index): "it strayed from the shared weights, and the counts did not bear it out"
+        if np.isfinite(count[index]).all()
+        else "its weights give no number"
+        for index in np.flatnonzero(bad)
+    }
+
+
+def _fallbacks(rows: Ints, scores: Records, reasons: dict[int, str], interval: int) -> list[Event]:
+    errors = summarise(scores[list(reasons)]).overall.mae[..., 0]
+    return [
+        Event(
+            Kind.FALLBACK,
+            reason,
+            int(rows[index]),
+            interval,
+            figures={"error_before": figure(mae[SERVED]), "error_shared": figure(mae[SHARED])},
+        )
+        for (index, reason), mae in zip(reasons.items(), errors, strict=True)
+    ]

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.support.processes import require
+
 ROOT = Path(__file__).parents[2]
 PROMETHEUS = ROOT / "deploy/prometheus"
 ALERTMANAGER = ROOT / "deploy/alertmanager/alertmanager.yml"
@@ -14,8 +16,7 @@ RULES = {rule["alert"]: rule for group in GROUPS for rule in group["rules"]}
 
 
 def run(tool, *arguments):
-    if not shutil.which(tool):
-        pytest.skip(f"{tool} is not installed")
+    require(shutil.which(tool), tool)
     result = subprocess.run([tool, *arguments], capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout

@@ -11,7 +11,8 @@ from deploy.grafana.build import dashboards
 from monitoring.metrics import FleetStatus, Metrics
 from monitoring.sensors import Flag
 from tests.support.judging import Watched
-from tests.support.monitoring_stack import DEPLOY, eventually, monitoring_stack
+from tests.support.monitoring_stack import DEPLOY, monitoring_stack
+from tests.support.processes import eventually
 
 
 @pytest.fixture(scope="module")

@@ -120,3 +120,13 @@ def test_the_worst_served_segment_ranks_first():
     watched = Watched(rows=3)
     watched.run(40, own=[100, 160, 120])
     assert np.argsort(-summarise(watched.scores).badness).tolist() == [1, 2, 0]
+
+
+def test_the_fleet_is_the_rows_asked_for():
+    watched = Watched(rows=3)
+    watched.run(40, own=[100, 160, 120], actual=100)
+    summary = summarise(watched.scores, np.array([0, 2]))
+    assert summary.fleet.mae[SERVED] == pytest.approx([10] * 8)
+    assert summary.fleet.coverage == pytest.approx([0.5] * 8)
+    assert summary.overall.bias[:, SERVED, 0] == pytest.approx([0, 20])
+    assert summary.badness == pytest.approx([1, 41])

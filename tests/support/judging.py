@@ -3,7 +3,7 @@
 import numpy as np
 
 from learners.timeline import STEPS
-from monitoring.drift import DriftWatch
+from monitoring.drift import find_drift
 from monitoring.scores import SCORES, observe
 
 FIRST_INTERVAL = 20_458 * 96
@@ -32,5 +32,5 @@ class Watched:
             verdicts.append(
                 observe(self.scores, self.interval, counted, counted, usual, *forecasts)
             )
-            self.drifts += DriftWatch().update(self.scores, self.interval)
+            self.drifts += find_drift(self.scores, self.interval)
         return np.array(verdicts)

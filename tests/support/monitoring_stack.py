@@ -2,18 +2,17 @@
 
 import json
 import shutil
-import socket
 import subprocess
 import threading
-import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import httpx
-import pytest
 import yaml
+
+from tests.support.processes import eventually, free_port, require
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 
@@ -38,21 +37,12 @@ class Stack:
         return [alert["labels"] for alert in alerts if alert["status"]["inhibitedBy"]]
 
 
-def eventually(check, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (result := check()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.2)
-    return result
-
-
 @contextmanager
 def monitoring_stack(folder, target):
     """Watch the service at `target`, a host and port."""
     prometheus = shutil.which("prometheus")
     alertmanager = shutil.which("alertmanager") or shutil.which("prometheus-alertmanager")
-    if not (prometheus and alertmanager):
-        pytest.skip("Prometheus and Alertmanager are not installed")
+    require(prometheus and alertmanager, "Prometheus and Alertmanager")
     with ExitStack() as stack:
         delivered = []
         webhook = stack.enter_context(_webhook(delivered))
@@ -104,8 +94,7 @@ def _scraping(target, alertmanager):
 
 @contextmanager
 def _serve(program, config, *options):
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        address = f"127.0.0.1:{spare.getsockname()[1]}"
+    address = f"127.0.0.1:{free_port()}"
 
     def ready():
         assert process.poll() is None, log.read_text()
