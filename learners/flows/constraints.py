@@ -77,7 +77,7 @@ class Constraints:
         scale = max(flows.max(), np.abs(net_departures).max())
         if scale <= 0:
             return np.zeros(len(flows))
-        flows = np.maximum(flows, 1e-7 * scale, dtype=float) * self.is_open
+        flows = np.where(self.is_open, flows.astype(float).clip(1e-7 * scale), 0.0)
         for _ in range(200):
             potential = self.solver(flows)(self.imbalance(flows) - net_departures)
             flows = np.maximum(flows * (1 - self.incidence.T @ potential), flows * 1e-2)

@@ -70,10 +70,10 @@ class SharedNetwork(nn.Module):
         live = torch.from_numpy(np.flatnonzero(rules.is_open))
         tail, head = (torch.from_numpy(end).long()[live] for end in (rules.tail, rules.head))
         through = rules.through(scenarios.after)
-        nearby = np.minimum(through[:, rules.tail], through[:, rules.head])
+        around = np.minimum(through[:, rules.tail], through[:, rules.head])
         before, after, capacity, nearby = (
             torch.from_numpy(column.T).float()[live]
-            for column in (scenarios.before, scenarios.after, scenarios.capacity, nearby)
+            for column in (scenarios.before, scenarios.after, scenarios.capacity, around)
         )
         seconds = torch.from_numpy(scenarios.seconds).float()[live, None].expand_as(after)
         strain = after / capacity
@@ -104,7 +104,9 @@ class SharedNetwork(nn.Module):
         mood = self.mood(
             torch.cat([torch.from_numpy(scenarios.conditions), _sum_up(state, share)], 1)
         )
-        flows = after * growth.clamp(max=2).exp() + nearby * (spill + reactions @ mood.T / 8)
+        flows: Tensor = after * growth.clamp(max=2).exp() + nearby * (
+            spill + reactions @ mood.T / 8
+        )
         return flows.new_zeros(len(rules.tail), len(scenarios)).index_copy(0, live, flows).T
 
 
@@ -139,11 +141,11 @@ def fit_shared(
     typical = np.mean([np.mean(task.flows**2) for task in training])
 
     def loss() -> Tensor:
-        task = training[rng.integers(len(training))]
+        task = training[int(rng.integers(len(training)))]
         batch = task[rng.permutation(len(task))[: max(BATCH_SEGMENTS // segments, 1)]]
         scenarios, truth = batch.scenarios, torch.from_numpy(batch.flows).float()
         # Hiding some traits keeps the network able to do without them.
-        raw = model.network(scenarios, torch.from_numpy(rng.random(segments) < 0.1))
+        raw: Tensor = model.network(scenarios, torch.from_numpy(rng.random(segments) < 0.1))
         balanced = scenarios.constraints.project(raw, scenarios.net_departures(model.drift))
         # The raw flows are scored too, since serving balances them in another way.
         return ((balanced - truth).square() + (raw - truth).square()).mean() / float(typical)

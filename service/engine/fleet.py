@@ -1,7 +1,8 @@
 """Everything the engine knows, as arrays with the segment as first axis."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 
@@ -32,6 +33,16 @@ class Progress:
     lasting_changes: int = 0
 
 
+class RoadModel(Protocol):
+    """What the engine asks of a road network. Rows of the results follow `ids`."""
+
+    def knows(self, name: str) -> bool: ...
+
+    def expected_levels(self, ids: Sequence[str], levels: Floats) -> Floats: ...
+
+    def diversion(self, ids: Sequence[str], close: Sequence[str]) -> Floats: ...
+
+
 class Fleet:
     def __init__(self, calendar: Calendar, history: History | None = None) -> None:
         self.calendar = calendar
@@ -43,10 +54,7 @@ class Fleet:
         self.repairs = SegmentTable(REPAIRS)
         self.periods: dict[int, Period] = {}
         self.progress = Progress()
-        self.network_levels: Callable[[Ints], Floats] | None = None
-        """A road network's guess at these segments' mean counts, NaN where it has none."""
-        self.network_diversion: Callable[[Ints], Floats] | None = None
-        """[fleet, closed]: the share of each closed segment's traffic that each other one gains."""
+        self.network: RoadModel | None = None
         self.derived: dict[object, Floats] = {}
         """Fleet-wide arrays worth reusing. Whatever changes counts or weights empties it."""
 

@@ -3,12 +3,13 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from learners.arrays import Floats, Ints
+from learners.arrays import Bools, Floats, Ints
 from learners.counts import Forecast, encode, outlook, predict
 from learners.timeline import STEPS
 from service.engine.fleet import Fleet
+from service.engine.network import diverted
 from service.engine.periods import covered, overlapping
-from service.engine.window import Window, diverted
+from service.engine.window import Window
 
 DIVERSION_DOUBT = 0.5
 """The interval widens on each side by this share of the diverted traffic."""
@@ -57,6 +58,5 @@ def _parts(forecast: Forecast) -> tuple[Floats, Floats, Floats]:
     return forecast.count, forecast.lower, forecast.upper
 
 
-def _is_finite(forecast: Forecast) -> Floats:
-    finite: Floats = np.isfinite(sum(_parts(forecast))).all(-1, keepdims=True)
-    return finite
+def _is_finite(forecast: Forecast) -> Bools:
+    return np.asarray(np.isfinite(sum(_parts(forecast))).all(-1, keepdims=True))

@@ -1,24 +1,24 @@
 """What a network model says."""
 
+from calendar import day_name
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from learners.arrays import Floats, Ints
+from learners.arrays import Floats
 from service.whatif.study import Layout
+from sim.vehicles.demand import TEMPERATURE, WEATHER, Conditions
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Calibration:
     """Live counts, placed on the network. Counts are vehicles in 15 minutes."""
 
-    segments: Ints
-    """[detector]: the segment it stands on, or -1."""
     counts: Floats
     """[segment]: the mean of its detectors, or NaN."""
     detectors: int
     """How many were on the network and had counts."""
+    offered: int
+    """How many there were in all."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Answer:
     """Flows are vehicles an hour."""
 
     layout: Layout
+    conditions: Conditions
     flows: Floats
     usual: Floats
     """The same without the change."""
@@ -48,6 +49,12 @@ class Answer:
             "unit": self.unit,
             "model": "trained" if self.trained else "assignment",
             "calibrated_on": self.detectors,
+            "conditions": {
+                "hour": self.conditions.hour,
+                "weekday": day_name[self.conditions.weekday],
+                "weather": list(WEATHER)[self.conditions.weather],
+                "temperature": list(TEMPERATURE)[self.conditions.temperature],
+            },
             "warnings": self.warnings,
             "cut_off_nodes": self.cut_off,
             "flows": [
@@ -64,31 +71,3 @@ class Answer:
             ],
             "net_departures": dict(zip(nodes, self.net_departures.tolist(), strict=True)),
         }
-
-
-@dataclass(frozen=True)
-class Diversion:
-    """How a closure changes what each detector counts, at any time of day."""
-
-    kept: Floats
-    """[detector]: the share of its own traffic that stays."""
-    gained: Floats
-    """[detector, closed segment]: the share of that segment's traffic that comes this way."""
-    counted_by: Ints
-    """[closed segment]: a detector on it, or -1."""
-    relative_level: Floats
-    """[closed segment]: its usual traffic, as a multiple of the mean detector's."""
-
-    def apply(self, usual: Floats) -> Floats:
-        """Turn what detectors would count with all roads open into what they count with these shut.
-
-        `usual` is [detector, interval], in the order of the calibration. It may hold NaN.
-        """
-        known = np.isfinite(usual)
-        typical = np.where(known, usual, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
-        displaced = np.outer(self.relative_level, typical)
-        counted = np.flatnonzero(self.counted_by >= 0)
-        measured = usual[self.counted_by[counted]]
-        displaced[counted] = np.where(np.isfinite(measured), measured, displaced[counted])
-        diverted: Floats = self.kept[:, None] * usual + np.maximum(self.gained @ displaced, 0)
-        return diverted

@@ -40,9 +40,8 @@ def draw_change(answer: Answer, path: Path) -> None:
     )
     axes.add_collection(roads)
     if not is_open.all():
-        axes.scatter(
-            *lines[~is_open].mean(axis=1).T, c="black", marker="X", zorder=3, label="closed"
-        )
+        x, y = lines[~is_open].mean(axis=1).T
+        axes.scatter(x, y, c="black", marker="X", zorder=3, label="closed")
         axes.legend(loc="lower left", frameon=False)
     axes.autoscale()
     axes.set_aspect("equal")

@@ -11,7 +11,7 @@ from learners.flows.calibration import fit_counts, transfer_change
 from learners.flows.shared import SharedModel
 from learners.flows.tasks import Scenarios
 from service.counts import INTERVAL_SECONDS
-from service.whatif.answers import Answer, Calibration, Diversion
+from service.whatif.answers import Answer, Calibration
 from service.whatif.reading import load_network, read_detector_table
 from service.whatif.storage import is_model, load_model
 from service.whatif.study import Layout, Study
@@ -43,7 +43,11 @@ class NetworkModel:
         self._segment_of = detector_table or {}
         self._kinds = np.unique(network.road_class, return_inverse=True)[1]
         self._usual = lru_cache(maxsize=64)(self._predict_usual)
-        self._real = lru_cache(maxsize=16)(self._fit_usual)
+        self._shifts = lru_cache(maxsize=64)(self._find_shifts)
+        placed = dict(
+            zip(self._segment_of, network.find(self._segment_of.values()).tolist(), strict=True)
+        )
+        self._index = network.segment_index | placed
 
     @classmethod
     def load(cls, spec: str | Path, detector_table: Path | None = None) -> "NetworkModel":
@@ -60,11 +64,11 @@ class NetworkModel:
 
     def calibrate(self, detector_ids: Sequence[str], counts: Floats) -> Calibration:
         """`counts` has each detector's mean count in 15 minutes, or NaN."""
-        segments = self._locate(detector_ids)
+        segments = self.locate(detector_ids)
         used = (segments >= 0) & np.isfinite(counts)
         number = np.bincount(segments[used], minlength=len(self.network))
         total = np.bincount(segments[used], counts[used], len(self.network))
-        return Calibration(segments, total / np.where(number, number, np.nan), int(used.sum()))
+        return Calibration(total / np.where(number, number, np.nan), int(used.sum()), len(counts))
 
     def both_ways(self, ids: Iterable[str]) -> list[str]:
         return [self.network.segment_ids[row] for row in self.network.both_ways(self._find(ids))]
@@ -84,7 +88,7 @@ class NetworkModel:
         flows, net_departures = self._unbalanced(scenarios), scenarios.net_departures(self._drift)
         detectors = calibration.detectors if calibration else 0
         if calibration and detectors:
-            usual = self._real(calibration, conditions)
+            usual = self._fit_usual(calibration, conditions)
             scale = usual.sum() / base.after.sum()
             trip_ends = base.constraints.imbalance(usual - scale * base.after[0])
             net_departures = scenarios.constraints.imbalance(scale * scenarios.after)
@@ -94,6 +98,7 @@ class NetworkModel:
         cut_off = self._cut_off(layout)
         return Answer(
             layout,
+            conditions,
             HOUR * scenarios.balance(flows[None], net_departures)[0],
             HOUR * np.pad(usual, (0, len(add))),
             HOUR * net_departures[0],
@@ -103,51 +108,55 @@ class NetworkModel:
             list(self._warnings(cut_off, calibration)),
         )
 
-    def expected_levels(self, ids: Sequence[str], calibration: Calibration) -> Floats:
-        """The mean count to expect on each of these roads, or NaN where nothing can be said."""
-        segments = self._locate(ids)
+    def expected_levels(self, ids: Sequence[str], levels: Floats) -> Floats:
+        """Fill in the mean counts that are NaN from the others, wherever the network allows."""
+        calibration, segments = self.calibrate(ids, levels), self.locate(ids)
         if not calibration.detectors:
-            return np.full(len(ids), np.nan)
-        return np.where(segments >= 0, self._levels(calibration)[segments], np.nan)
+            return levels
+        loads, rules = self._study.usual_loads, self._study.usual.constraints()
+        fitted = fit_counts(loads, calibration.counts, self._kinds, rules)
+        return np.where(np.isnan(levels) & (segments >= 0), fitted[segments], levels)
 
-    def diversion(self, close: Iterable[str], calibration: Calibration) -> Diversion:
-        """What closing these segments does to the calibration's detectors.
+    def diversion(self, ids: Sequence[str], close: Sequence[str]) -> Floats:
+        """[id, closed]: the share of each closed road's usual traffic that a detector gains.
 
-        Segments that are not on the network divert nothing. The segments are closed one after
-        another, and what each step moves is put down to that segment's traffic.
+        It is negative on the roads that led there. Ids off the network neither give nor take.
         """
-        closed = np.setdiff1d(self._locate(list(close)), [-1])
-        levels, on = self._levels(calibration), calibration.segments
-        closed = closed[np.argsort(-levels[closed], kind="stable")]
-        loads = [self._study.usual_loads]
-        for count in [*range(1, len(closed))[: MAX_STAGES - 1], len(closed)][: len(closed)]:
-            layout = Layout(self.network, self.network.open_except(closed[:count]))
-            loads.append(self._study.even_loads(layout))
-        sources, before, after = closed[:MAX_STAGES], loads[0], loads[-1]
+        segments = self.locate(ids)
+        closed, columns = np.unique(self.locate(close), return_index=True)
+        closed, columns = closed[closed >= 0], columns[closed >= 0]
+        shares = np.zeros((len(ids), len(close)), np.float32)
+        if len(closed):
+            shares[:, columns] = self._shifts(tuple(closed))[segments] * (segments >= 0)[:, None]
+        return shares
 
-        gains = after > before
-        moved = np.diff(loads, axis=0).T * gains[:, None]
-        # A road that the model hardly uses says little about where its real traffic would go.
-        gained = DIVERTED * np.minimum(moved / np.maximum(before[sources], 1e-12), 1.0)
-        lost = np.maximum(before - after, 0) / np.maximum(before, 1e-12)
-        kept = 1 - np.where(after > 0, DIVERTED, 1.0) * lost
-        kept[closed] = 0.0
-        detector_on = {segment: row for row, segment in enumerate(on.tolist())}
-        mean_level = levels[on[on >= 0]].sum() / max((on >= 0).sum(), 1)
-        return Diversion(
-            np.where(on >= 0, kept[on], 1.0),
-            gained[on] * (on >= 0)[:, None],
-            np.array([detector_on.get(segment, -1) for segment in sources.tolist()], int),
-            levels[sources] / max(mean_level, 1e-12),
-        )
+    def knows(self, name: str) -> bool:
+        return name in self._index
+
+    def known_ids(self) -> Iterable[str]:
+        return self._index
+
+    def locate(self, ids: Sequence[str]) -> Ints:
+        """The index of each id's segment, or -1."""
+        return np.array([self._index.get(name, -1) for name in ids], int)
 
     @cached_property
     def _study(self) -> Study:
         return Study.of(self.network)
 
-    def _levels(self, calibration: Calibration) -> Floats:
-        rules = self._study.usual.constraints()
-        return fit_counts(self._study.usual_loads, calibration.counts, self._kinds, rules)
+    def _find_shifts(self, closed: tuple[int, ...]) -> Floats:
+        """Close the segments in turn, busiest first, and put each step down to that segment."""
+        usual = before = self._study.usual_loads
+        order = np.argsort(-usual[list(closed)], kind="stable")
+        queue, shifts = np.array(closed)[order], np.zeros((len(usual), len(closed)), np.float32)
+        for stage, column in enumerate(order[:MAX_STAGES], start=1):
+            is_open = self.network.open_except(queue[:stage] if stage < MAX_STAGES else queue)
+            after = self._study.even_loads(Layout(self.network, is_open))
+            shifts[:, column] = np.clip((after - before) / max(usual[closed[column]], 1e-12), -1, 1)
+            before = after
+        shifts *= DIVERTED
+        shifts[list(closed)] = -np.eye(len(closed))
+        return shifts
 
     def _unbalanced(self, scenarios: Scenarios) -> Floats:
         flows = self._learned.unbalanced(scenarios) if self._learned else scenarios.after
@@ -175,10 +184,6 @@ class NetworkModel:
     def _find(self, ids: Iterable[str]) -> Ints:
         return self.network.find(self._segment_of.get(name, name) for name in ids)
 
-    def _locate(self, ids: Sequence[str]) -> Ints:
-        index = self.network.segment_index
-        return np.array([index.get(self._segment_of.get(name, name), -1) for name in ids], int)
-
     def _cut_off(self, layout: Layout) -> list[str]:
         """The nodes outside the largest piece of whatever they used to be part of."""
         stranded = np.zeros(len(self.network.node_ids), bool)
@@ -198,8 +203,8 @@ class NetworkModel:
                 f"{len(self.network.node_ids)} nodes are cut off from the rest in one direction or "
                 "both. Trips that can no longer be made are left out."
             )
-        if calibration and len(calibration.segments) and not calibration.detectors:
+        if calibration and calibration.offered and not calibration.detectors:
             yield (
-                "No detector with counts for this time is on the network, so flows are simulated. "
+                "No detector with recent counts is on the network, so flows are simulated. "
                 "If detectors and segments have different ids, give a detector table."
             )

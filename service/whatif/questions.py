@@ -14,7 +14,7 @@ from sim.vehicles.demand import WEATHER, Conditions
 
 TEMPERATURE_BOUNDS_C = (0.0, 10.0, 20.0, 30.0)
 """Where freezing, cold, mild, warm and hot meet."""
-SUNDAY = 6
+FRIDAY, SUNDAY = 4, 6
 RECENT_DAYS = 28
 
 
@@ -55,14 +55,20 @@ def recent_counts(reading: Reading, calendar: Calendar) -> tuple[Floats, Timelin
 
 
 def usual_counts(counts: Floats, timeline: Timeline, conditions: Conditions) -> Floats:
-    """Each detector's mean count at that hour, on days of that type or else on any day."""
-    day_type = np.maximum(np.where(timeline.holiday, SUNDAY, timeline.weekday), 4)
-    that_hour = timeline.slot // 4 == conditions.hour
-    alike = _mean(counts[:, that_hour & (day_type == max(conditions.weekday, 4))])
-    return np.where(np.isnan(alike), _mean(counts[:, that_hour]), alike)
+    """Each detector's mean count at that hour on days of that type.
+
+    For one that has none, its other counts are carried over on a typical week's curve.
+    """
+    weekday, hour = np.where(timeline.holiday, SUNDAY, timeline.weekday), timeline.slot // 4
+    same_type = np.maximum(weekday, FRIDAY) == max(conditions.weekday, FRIDAY)
+    alike = counts[:, same_type & (hour == conditions.hour)]
+    usual = _ratio(np.nansum(alike, axis=1), np.isfinite(alike).sum(axis=1))
+    if (lacking := np.isnan(usual)).any():
+        week = np.array([[Conditions(h, day).busyness for h in range(24)] for day in range(7)])
+        exposure = np.isfinite(counts[lacking]) @ week[weekday, hour]
+        usual[lacking] = conditions.busyness * _ratio(np.nansum(counts[lacking], axis=1), exposure)
+    return usual
 
 
-def _mean(counts: Floats) -> Floats:
-    known = np.isfinite(counts).sum(axis=1)
-    mean: Floats = np.nansum(counts, axis=1) / np.where(known, known, np.nan)
-    return mean
+def _ratio(total: Floats, weight: Floats) -> Floats:
+    return total / np.where(weight > 0, weight, np.nan)

@@ -101,7 +101,7 @@ class Study:
         network, loads = self.usual.network, self.usual_loads
         typical = PEAK_LANE_FLOW * (network.lanes @ network.seconds) / (loads @ network.seconds)
         strain = np.quantile((loads / throughput(network, Conditions()))[loads > 0], 0.99)
-        return float(min(typical, 0.8 / strain))
+        return min(float(typical), 0.8 / float(strain))
 
 
 def _encode(conditions: Conditions) -> Floats:

@@ -51,7 +51,7 @@ def draw_closure(study: Study, rng: np.random.Generator, spared: Ints | tuple[()
     """Close one to three roads, busy ones more often, and mostly in both directions."""
     network, is_open = study.usual
     odds = study.usual_loads * ~np.isin(range(len(network)), spared)
-    closed = rng.choice(len(network), rng.integers(1, 4), p=odds / odds.sum())
+    closed: Ints = rng.choice(len(network), rng.integers(1, 4), p=odds / odds.sum())
     if rng.random() < 0.75:
         closed = network.both_ways(closed)
     return Layout(network, is_open & network.open_except(closed))

@@ -87,7 +87,7 @@ def _repair(
     tail, head, seconds = segments
     left, moved = old_seconds.copy(), np.zeros(len(onward), np.bool_)
     orphans = [tail[segment] for segment in closed if onward[tail[segment]] == segment]
-    offers = [(np.inf, -1)]
+    offers = [(np.float64(np.inf), np.int64(-1))]
     for node in orphans:
         left[node], onward[node], moved[node] = np.inf, -1, True
         for segment in entries.segments[entries.first[node] : entries.first[node + 1]]:

@@ -25,7 +25,7 @@ class JoinedTowns:
 def join_towns(first: RoadNetwork, second: RoadNetwork, bridges: int = 10) -> JoinedTowns:
     """Each town keeps its largest strongly connected part. Ids gain the prefix `a:` or `b:`."""
     links: list[Link] = []
-    positions = {}
+    positions: dict[str, tuple[float, float]] = {}
     gates = []
     for prefix, town, shift in [("a:", first, 0.0), ("b:", second, 1.3)]:
         labels = town.components(town.open_except())
@@ -38,7 +38,9 @@ def join_towns(first: RoadNetwork, second: RoadNetwork, bridges: int = 10) -> Jo
         gates.append([nodes[node] for node in _outermost(square - 0.5, bridges)])
         positions |= {node: (x + shift, y) for node, (x, y) in zip(nodes, square, strict=True)}
         links += [
-            Link(*(prefix + name for name in link[:3]), *link[3:])
+            Link(
+                prefix + link.segment_id, prefix + link.from_node, prefix + link.to_node, *link[3:]
+            )
             for link, kept in zip(town.links(), inside[town.tail] & inside[town.head], strict=True)
             if kept
         ]

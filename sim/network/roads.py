@@ -157,7 +157,8 @@ class RoadNetwork:
         if not self.geographic or np.isnan(self.position).all():
             return self.position
         narrowing = np.cos(np.radians(np.nanmean(self.position[:, 1])))
-        return self.position * np.array([narrowing, 1.0]) * METRES_PER_DEGREE
+        metres: Floats = self.position * np.array([narrowing, 1.0]) * METRES_PER_DEGREE
+        return metres
 
     def adjoining(self) -> Ints:
         """Pairs of segment indices where the first leads into the second, U-turns left out."""

@@ -65,7 +65,8 @@ def throughput(network: RoadNetwork, conditions: Conditions) -> Floats:
 
 
 def _room(network: RoadNetwork, conditions: Conditions) -> Ints:
-    return np.maximum(network.storage * conditions.storage_factor, 1).astype(np.int32)
+    room: Ints = np.maximum(network.storage * conditions.storage_factor, 1).astype(np.int32)
+    return room
 
 
 def new_cars(due: Ints, nodes: Ints, destinations: Ints) -> Cars:

@@ -44,6 +44,6 @@ def simulate(
 
     sizes = np.broadcast_to(cars, len(conditions))
     generators = np.random.default_rng(seed).spawn(len(conditions))
-    with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
+    with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:  # type: ignore[attr-defined]
         flows, net_departures = zip(*pool.map(run, conditions, sizes, generators), strict=True)
     return Runs(np.array(flows), np.array(net_departures))

@@ -49,7 +49,7 @@ def methods(data: Dataset, split: Split, size: Size, seed: int) -> dict[str, Cal
         predict, curve = fit(known, held)
         return lambda scenarios: predict(evened(scenarios)), curve
 
-    found = {
+    found: dict[str, Callable[[], Fit]] = {
         MEAN: plain(baselines.fit_mean),
         TREE: plain(baselines.fit_tree, validation, codes.no_code, seed),
         "Tree, indicators": plain(baselines.fit_tree, validation, indicators, seed),

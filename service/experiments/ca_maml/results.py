@@ -75,7 +75,9 @@ class Results:
         table = Table(Column(no_wrap=True), *summary, title=title, box=box.SIMPLE_HEAD)
         for method in dict.fromkeys(name for found in self.errors.values() for name in found):
             cells = [found.get(method.strip()) for found in summary.values()]
-            table.add_row(method, *(c and f"{c['ratio']:.2f} ± {c['ratio_sd']:.2f}" for c in cells))
+            table.add_row(
+                method, *(f"{c['ratio']:.2f} ± {c['ratio_sd']:.2f}" if c else "" for c in cells)
+            )
         table.add_section()
         means = {scenario: found[MEAN]["rmse"] for scenario, found in summary.items()}
         floors = (f"{self.noise_floor[scenario] / mean:.2f}" for scenario, mean in means.items())

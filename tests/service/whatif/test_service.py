@@ -1,0 +1,143 @@
+"""The network model inside the running service."""
+
+import numpy as np
+import pytest
+
+from service.roads import place_detectors
+from sim.network.town import generate_town
+from sim.vehicles.days import Closure, NetworkTraffic
+from tests.support.counts import MONDAY, START, stamp
+from tests.support.local import LocalService
+from tests.support.networks import assert_balanced, write_segment_table
+
+TOWN = generate_town(4, 5)
+BRIDGE = ["Town-Bridge-E", "Town-Bridge-W"]
+DAYS = 3
+SHUT = slice(96 * DAYS + 28, 96 * DAYS + 36)
+
+
+@pytest.fixture(scope="module")
+def counts():
+    closure = Closure(BRIDGE, MONDAY + SHUT.start / 96, MONDAY + SHUT.stop / 96)
+    traffic = NetworkTraffic(TOWN, timetable=[closure], incident_rate=0)
+    return np.hstack([traffic.day(MONDAY + day) for day in range(DAYS + 1)])
+
+
+@pytest.fixture
+def town(tmp_path):
+    table = write_segment_table(tmp_path / "town.csv", TOWN)
+    with LocalService(tmp_path / "data", network=str(table), timezone="UTC") as service:
+        yield service
+
+
+def flows_of(reply):
+    return {row["segment_id"]: row["flow"] for row in reply["flows"]}
+
+
+def forecasts(town):
+    replies = {reply["segment_id"]: reply for reply in town.post("/predict", {})["predictions"]}
+    steps = [replies[name]["forecast"] for name in TOWN.segment_ids]
+    return np.array([[step["count"] for step in of_segment] for of_segment in steps])
+
+
+def announce(town, names):
+    period = {"start": stamp(START + SHUT.start), "end": stamp(START + SHUT.stop), "reason": "Work"}
+    for name in names:
+        town.post("/closures", {"segment_id": name, **period})
+
+
+def test_without_a_network_the_route_says_what_to_set(local):
+    response = local.http.post("/predict/network", json={})
+    assert response.status_code == 409
+    assert "ROADCAST_NETWORK" in response.text
+
+
+def test_closures_and_new_links_before_any_counts(town):
+    add = [{"from_node": "x1y0", "to_node": "x2y0", "segment_id": "ferry"}]
+    reply = town.post("/predict/network", {"close": BRIDGE[:1], "both_ways": True, "add": add})
+    flows = flows_of(reply)
+    assert_balanced(reply)
+    assert (reply["unit"], reply["calibrated_on"]) == ("simulated vehicles per hour", 0)
+    assert flows[BRIDGE[0]] == flows[BRIDGE[1]] == 0
+    assert min(flows["ferry"], flows["ferry:reverse"]) > 1
+
+
+@pytest.mark.parametrize(
+    ("question", "status", "cause"),
+    [
+        ({"close": ["nowhere"]}, 404, "no segment 'nowhere'"),
+        ({"add": [{"from_node": "x0y0", "to_node": "moon"}]}, 404, "no node 'moon'"),
+        ({"add": [{"from_node": "x0y0", "to_node": "x0y0"}]}, 400, "two nodes"),
+        ({"add": [{"from_node": "x0y0", "to_node": "x1y1"}] * 2}, 400, "already a segment"),
+        ({"time": "soon"}, 400, "time"),
+        ({"weather": "frogs"}, 422, "weather"),
+    ],
+)
+def test_a_bad_question_names_its_cause(town, question, status, cause):
+    response = town.http.post("/predict/network", json=question)
+    assert response.status_code == status
+    assert cause in response.text
+
+
+def test_flows_are_in_the_citys_vehicles_at_the_hour_asked(town, counts):
+    counted = TOWN.segment_ids[::2]
+    town.send([*counted, "elsewhere"], np.vstack([counts[::2, :96], counts[:1, :96]]))
+    for hour in (3, 8):
+        reply = town.post("/predict/network", {"time": f"2025-01-07T{hour:02}:00"})
+        assert reply["calibrated_on"] == len(counted)
+        truth = counts[:, 4 * hour : 4 * hour + 4].sum(axis=1)
+        flows = np.array([flows_of(reply)[name] for name in TOWN.segment_ids])
+        np.testing.assert_allclose(flows[::2], truth[::2], rtol=1e-3, atol=0.1)
+        assert np.abs(flows - truth)[1::2].mean() < 0.3 * truth.mean()
+        assert_balanced(reply)
+
+
+def test_a_planned_closure_moves_its_traffic_from_the_first_interval(town, counts):
+    town.send(TOWN.segment_ids, counts[:, : SHUT.start])
+    unannounced = forecasts(town)
+    announce(town, BRIDGE)
+    announced, truth = forecasts(town), counts[:, SHUT]
+    assert not announced[TOWN.find(BRIDGE)].any()
+
+    change = np.abs(truth - counts[:, SHUT.start - 96 : SHUT.stop - 96]).sum(axis=1)
+    change[TOWN.find(BRIDGE)] = 0
+    most = np.argsort(-change)[:10]
+    assert np.abs(announced - truth)[most].mean() < 0.5 * np.abs(unannounced - truth)[most].mean()
+
+    town.send(TOWN.segment_ids, counts[:, SHUT], START + SHUT.start)
+    after = counts[:, SHUT.stop : SHUT.stop + 8]
+    assert np.abs(forecasts(town) - after)[most].mean() < 0.25 * after[most].mean()
+
+
+def test_a_road_with_no_detector_gets_a_level_and_can_be_closed(town, counts):
+    others = [row for row, name in enumerate(TOWN.segment_ids) if name not in BRIDGE]
+    town.send([TOWN.segment_ids[row] for row in others], counts[others, : SHUT.start])
+    town.settle()
+    for name in BRIDGE:
+        town.put(f"/segments/{name}", {})
+    before, rows = forecasts(town), TOWN.find(BRIDGE)
+    yesterday = counts[rows, SHUT.start - 96 : SHUT.stop - 96]
+    assert before[rows].mean() == pytest.approx(yesterday.mean(), rel=0.4)
+    announce(town, BRIDGE)
+    crossings = TOWN.find(["North-Bridge-E", "South-Bridge-E"])
+    assert (forecasts(town) - before)[crossings].sum() > 0.4 * yesterday[0].sum()
+
+
+def test_detectors_take_their_place_from_the_network(town, counts):
+    town.send(TOWN.segment_ids, counts[:, :2])
+    service = town.service
+    place_detectors(service.network, service.follower, service.store)
+    segments, link = service.fleet.segments, TOWN.links()[0]
+    placed = segments[segments.rows[link.segment_id]]
+    assert (placed.from_node, placed.to_node, placed.lanes) == (link.from_node, link.to_node, None)
+    assert [placed.longitude, placed.latitude] == pytest.approx(TOWN.midpoints[0])
+    assert len(segments.links) >= len(TOWN.adjoining())
+    revision = service.follower.revision
+    place_detectors(service.network, service.follower, service.store)
+    assert service.follower.revision == revision
+
+
+def test_a_replacement_detector_stands_where_the_old_one_did(town, counts):
+    town.send(BRIDGE[:1], counts[TOWN.find(BRIDGE[:1]), :48])
+    town.put("/segments/new", {"replaces": BRIDGE[0]})
+    assert town.post("/predict/network", {})["calibrated_on"] == 1
