@@ -12,6 +12,8 @@ from service.calendar import time_zone
 from service.counts import INTERVAL_SECONDS
 from service.engine.fleet import Fleet
 from service.engine.models import Source
+from service.incidents.desk import RiskDesk
+from service.incidents.intake import IncidentIntake
 from service.intake import Delivery, Intake
 from service.kafka.consumer import Consumer, Handler
 from service.kafka.producer import Producer
@@ -25,6 +27,7 @@ from service.store.leadership import Leadership
 from service.store.opening import open_store, settle_timezone, store_calendar
 from service.store.segments import Register
 from service.trainer.supervisor import Supervisor
+from service.usual import UsualCounts
 
 log = logging.getLogger(__name__)
 
@@ -42,9 +45,12 @@ class Service:
         """What a timestamp without an offset is read in. With none, it is refused."""
         self.follower = Follower(self.store, store_calendar(self.store, settings))
         self.board = Board(self.follower, clock)
+        self.usual = UsualCounts(self.follower)
         self.register = Register()
         self.decoder = CountDecoder(settings, self.zone)
         self.intake = Intake(settings, self.follower, self.register, clock)
+        self.incident_intake = IncidentIntake(self)
+        self.risk_desk = RiskDesk(self.store, settings.incident_retention_days)
         self.metrics = Metrics(self.status)
         self.supervisor = Supervisor(settings, self.leadership, self.metrics.trainer_restarts.inc)
         self._producer = Producer(settings, self.metrics) if settings.kafka_bootstrap else None
@@ -125,6 +131,7 @@ class Service:
             self.settings.kafka_counts_topic: lambda records: self.intake.admit(
                 self.decoder.decode_records(records)
             ),
+            self.settings.kafka_incidents_topic: self.incident_intake.admit_records,
         }
 
     def _every(self, seconds: float, name: str, work: Callable[[], None]) -> None:

@@ -8,7 +8,17 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.types import ASGIApp
 
-from service.http import counts, fleet, periods, predict, segments
+from service.http import (
+    console,
+    counts,
+    fleet,
+    incidents,
+    maps,
+    network,
+    periods,
+    predict,
+    segments,
+)
 from service.http.common import BadRequest, problems
 from service.http.gate import Gate
 from service.messages import BadMessage
@@ -22,7 +32,11 @@ ROUTERS = (
     segments.router,
     periods.exclusions,
     periods.closures,
+    incidents.router,
+    network.router,
     fleet.router,
+    maps.router,
+    console.router,
 )
 
 

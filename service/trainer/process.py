@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 from apscheduler.executors.debug import DebugExecutor
 from apscheduler.schedulers.blocking import BlockingScheduler
 
+from service.incidents.refit import keep_risk_fitted
 from service.logs import configure_logging
 from service.settings import Settings
 from service.store.database import STORE_ERRORS, Deposed, Store
@@ -32,6 +33,9 @@ def run_trainer(settings: Settings, epoch: int) -> None:
         os.nice(5)
     configure_logging(settings)
     jobs = _Jobs(settings, epoch)
+    # A large fleet's incident model takes a minute to fit, and repairs must not wait for it.
+    risk = (settings, Store(settings.store_url, settings.deployment), epoch)
+    threading.Thread(target=keep_risk_fitted, args=risk, daemon=True).start()
     # Jobs run inline and in turn. An interval trigger cannot skip or repeat at a clock change.
     scheduler = BlockingScheduler(
         executors={"default": DebugExecutor()},
