@@ -1,4 +1,4 @@
-"""Whole columns, parsed quickly: each distinct spelling is parsed once, however many rows have it."""
+"""Whole columns, parsed quickly: each spelling is parsed once, however many rows have it."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -70,6 +70,13 @@ def parse_moment(text: str, day_first: DayFirst) -> Moment | None:
     return moment if moment and EARLIEST <= moment.seconds < LATEST else None
 
 
+def is_date(cell: str, may_be_number: bool = False) -> bool:
+    """Whether a cell reads as a date either way round. Most numbers that would are not dates."""
+    if not may_be_number and (len(cell) < 6 or re.fullmatch(r"\s*\d+([.,]\d+)?\s*", cell)):
+        return False
+    return any(parse_moment(cell, order) for order in (lambda: True, lambda: False))
+
+
 def parse_clock(text: str) -> Moment | None:
     """The time of day in a column of its own. A range such as 08:00-08:15 gives its start."""
     text = tidy(text)

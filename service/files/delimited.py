@@ -11,6 +11,7 @@ from typing import TextIO
 import chardet
 import polars as pl
 
+from service.files.dates import is_date
 from service.files.opening import Source
 from service.files.sheets import HEAD_ROWS, Chunk, Sheet
 
@@ -141,15 +142,18 @@ def _rows(lines: Sequence[str], separator: str) -> Iterator[tuple[list[str], int
 
 
 def _separator(lines: Sequence[str]) -> str:
-    """Of the separators that give most rows one width, the one that gives the widest."""
-    fits: dict[str, tuple[int, int]] = {}
+    """Of those that give most rows one width: the one that sets a date apart, else the widest."""
+    fits: dict[str, tuple[int, bool, int]] = {}
     for separator in _SEPARATORS:
-        widths = [len(row) for row, _ in _rows(lines, separator) if row]
-        if separator == " " and (fits or len(set(widths)) > 1):
+        rows = [row for row, _ in _rows(lines, separator) if row]
+        widths = Counter(map(len, rows))
+        if separator == " " and (fits or len(widths) > 1):
             break
-        tally = Counter(width for width in widths if width > 1)
-        if tally:
-            fits[separator] = max((rows, width) for width, rows in tally.items())
-    most = max((rows for rows, _ in fits.values()), default=0)
-    widest = {separator: width for separator, (rows, width) in fits.items() if rows >= 0.7 * most}
-    return max(widest, key=widest.__getitem__, default=",")
+        del widths[1]
+        if widths:
+            agreeing, width = max((times, width) for width, times in widths.items())
+            typical = [row for row in rows if len(row) == width][agreeing // 2]
+            fits[separator] = agreeing, any(map(is_date, typical[:40])), width
+    most = max((fit[0] for fit in fits.values()), default=0)
+    likely = {separator: fit[1:] for separator, fit in fits.items() if fit[0] >= 0.7 * most}
+    return max(likely, key=likely.__getitem__, default=",")

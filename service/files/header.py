@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from service.files import layouts
-from service.files.dates import DAY, parse_clock, parse_moment
+from service.files.dates import DAY, is_date, parse_clock, parse_moment
 from service.files.layouts import Layout, plain
 from service.files.numbers import parse_number
 from service.files.sheets import Sheet
@@ -49,7 +49,7 @@ class Column:
     @cached_property
     def holds_dates(self) -> bool:
         named = self.is_called(layouts.TIME)
-        return 2 * sum(_is_date(cell, named) for cell in self.sample) > len(self.sample)
+        return 2 * sum(is_date(cell, named) for cell in self.sample) > len(self.sample)
 
     @cached_property
     def holds_only_days(self) -> bool:
@@ -172,10 +172,4 @@ def _width(row: Sequence[str]) -> int:
 
 
 def _has_date(row: Sequence[str]) -> bool:
-    return any(_is_date(cell, may_be_number=len(cell) >= 8) for cell in row[:40])
-
-
-def _is_date(cell: str, may_be_number: bool = False) -> bool:
-    if not may_be_number and (len(cell) < 6 or re.fullmatch(r"\d+([.,]\d+)?", cell)):
-        return False
-    return any(parse_moment(cell, order) for order in (lambda: True, lambda: False))
+    return any(is_date(cell, may_be_number=len(cell) >= 8) for cell in row[:40])

@@ -27,7 +27,7 @@ def to_utc(clock: Ints, zone: ZoneInfo) -> tuple[Ints, Ints]:
 
 @cache
 def _offsets(zone: ZoneInfo) -> tuple[Ints, Ints, Ints]:
-    """Cuts the local clock into stretches: an ordinary one, a change, an ordinary one, and so on."""
+    """Cuts the local clock into stretches: ordinary ones, and the changes between them."""
 
     def offset_at(moment: int) -> int:
         offset = datetime.fromtimestamp(moment, zone).utcoffset()

@@ -142,7 +142,7 @@ class Merger:
         keep = (starts >= first) & (starts < stop)
 
         def drop(cause: str, which: Bools) -> Bools:
-            which = which & keep
+            which = np.logical_and(which, keep)
             self._report.drop(cause, which, lambda row: self._show(series[row], stamps[row]))
             return which
 

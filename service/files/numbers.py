@@ -10,7 +10,7 @@ _MISSING |= {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "nil", 
 _EITHER = re.compile(r"[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _DECIMAL = {
     mark: re.compile(
-        rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+        rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{group} '\u2019]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
         r"(?:e[+-]?\d{1,3})?",
         re.ASCII,
     )

@@ -92,7 +92,7 @@ def read_counts(paths: Iterable[Path | str], options: ReadOptions) -> Reading:
     first, last = (utc_text(ends[end] * INTERVAL_SECONDS) for end in (0, -1))
     summary = report.render(
         f"Counts: {size:,} ({vehicles:,.0f} vehicles), from {first} to {last}\n"
-        f"Segments: {len(ids):,} ({listed([repr(name) for name in ids[:3]])}{', ...' * (len(ids) > 3)})"
+        f"Segments: {listed(list(map(repr, ids)))}"
     )
     return Reading(summary, ids, size, ends[0], ends[-1], parked, np.cumsum(has_counts) - 1)
 

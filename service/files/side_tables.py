@@ -20,7 +20,7 @@ from service.files.sheets import Sheet
 
 
 def read_table(path: Path | str, options: ReadOptions | None = None) -> pl.DataFrame:
-    """Every column as trimmed text, with null for blank. Names are in lower case, as `from_node`."""
+    """Every column as trimmed text, with null for blank. Names become as `from_node`."""
     sources, _ = find_sources([Path(path)])
     if len(sources) > 1:
         raise ValueError(f"{path} holds several files, where one table is wanted")

@@ -60,7 +60,16 @@ def write_table(path: Path | str, frames: Iterable[pl.DataFrame]) -> None:
 def _write_csv(path: Path, first: pl.DataFrame, rest: Iterator[pl.DataFrame]) -> None:
     with path.open("wb") as file:
         for number, frame in enumerate(chain([first], rest)):
-            pl.DataFrame(list(map(_for_csv, frame))).write_csv(file, include_header=number == 0)
+            _for_spreadsheets(frame).write_csv(file, include_header=number == 0)
+
+
+def csv_bytes(frame: pl.DataFrame) -> bytes:
+    """What `write_table` would put in a .csv file."""
+    return _for_spreadsheets(frame).write_csv().encode()
+
+
+def _for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame(list(map(_for_csv, frame)))
 
 
 def _for_csv(column: pl.Series) -> pl.Series:

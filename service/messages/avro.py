@@ -99,14 +99,19 @@ class FramedRecords:
 
 def _avro_reader(texts: list[str]) -> Callable[[bytes], object]:
     named: dict[str, Any] = {}
-    *_, schema = [fastavro.parse_schema(json.loads(text), named) for text in texts]
+    *references, main = map(json.loads, texts)
+    for reference in references:
+        fastavro.parse_schema(reference, named)
+    # Only a record keeps hold of the types it refers to, and wrapping in one changes no byte.
+    wrapper = {"type": "record", "name": "_Value", "fields": [{"name": "it", "type": main}]}
+    schema = fastavro.parse_schema(wrapper, named)
 
     def read(payload: bytes) -> object:
         stream = io.BytesIO(payload)
-        value = fastavro.schemaless_reader(stream, schema)
+        value: Any = fastavro.schemaless_reader(stream, schema)
         if stream.read(1):
             raise ValueError("bytes are left over")
-        return value
+        return value["it"]
 
     return read
 

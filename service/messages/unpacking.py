@@ -84,7 +84,7 @@ def read_messages(
 
 
 def split_json(text: bytes) -> list[msgspec.Raw]:
-    """An array, one object or a FIWARE notification, left unparsed so that a bad item spoils none."""
+    """An array, an object or a FIWARE notification. Unparsed, a bad item spoils no other."""
     text = text.removeprefix(b"\xef\xbb\xbf").lstrip()
     try:
         if text.startswith(b"["):

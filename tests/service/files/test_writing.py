@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from service.cli.commands.convert import command
 from service.counts import CountBatch
 from service.files import ReadOptions, counts_frame, parse_moments, read_table, write_table
+from service.files.writing import csv_bytes
 from tests.support.tables import read, write
 
 IDS = st.text("=+-@'\" \t\r\n,;|\xa0a1é", min_size=1, max_size=5).filter(str.strip)
@@ -28,6 +29,7 @@ def test_any_ids_are_safe_in_a_spreadsheet_and_come_back(tmp_path_factory, ids):
         write_table(folder / name, [frame_of(ids)])
         assert read(folder / name).segment_ids == sorted(ids)
         assert set(read_table(folder / name)["segment_id"]) == set(ids)
+    assert (folder / "a.csv").read_bytes() == csv_bytes(frame_of(ids))
     with (folder / "a.csv").open(newline="") as file:
         assert not any(row[0].startswith(tuple("=+-@\t\r")) for row in csv.reader(file))
 
