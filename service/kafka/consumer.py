@@ -12,22 +12,28 @@ from typing import Any
 
 import numpy as np
 from kafka import ConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, TopicPartition
+from kafka.coordinator.assignors.range import RangePartitionAssignor
+from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from kafka.errors import KafkaError
+from prometheus_client import Counter
 
 from monitoring.metrics import Metrics
-from service.engine.clock import NEVER
 from service.engine.events import Event, Kind
 from service.intake import Delivery
 from service.kafka.producer import Producer
+from service.kafka.progress import hold_for_backlogs, name_of
 from service.messages import RegistryUnavailable
 from service.settings import Settings
-from service.store.database import STORE_ERRORS, Store, Transaction
+from service.store.database import STORE_ERRORS, Store, cause_of
 from service.store.journal import record
-from service.store.sources import OffsetsMoved, advance_offsets, read_offsets, set_holds
+from service.store.sources import OffsetsMoved, advance_offsets, read_offsets
 
 Handler = Callable[[Sequence[bytes | None]], Delivery]
+Polled = Mapping[TopicPartition, list[Any]]
 PROBE_SECONDS = 2
 TIMEOUT_MS = 3000
+JOIN_SECONDS = 30
+"""A group that has not formed by then counts as a broker that is down."""
 log = logging.getLogger(__name__)
 
 
@@ -41,15 +47,20 @@ class Consumer:
         metrics: Metrics,
     ) -> None:
         self.broker_up = False
-        self.lag = 0
         self._settings, self._store, self._handlers = settings, store, handlers
         self._producer, self._metrics = producer, metrics
-        self._membership = _Membership()
         self._stored: dict[TopicPartition, int | None] = {}
         self._ends: dict[TopicPartition, int] = {}
-        self._reached: dict[TopicPartition, int] = {}
-        self._holds: dict[str, int] | None = None
+        self._refused: dict[TopicPartition, int] = {}
+        """The last record whose rejection has gone out, so that retries do not repeat it."""
+        self._surprises: dict[TopicPartition, tuple[Counter, str]] = {}
+        self._holding = True
         self._probed_at = 0.0
+
+    @property
+    def lag(self) -> int:
+        ends = self._ends
+        return sum(max(ends.get(p, 0) - (at or 0), 0) for p, at in self._stored.items())
 
     def run(self, stop: threading.Event) -> None:
         while not stop.is_set():
@@ -62,9 +73,11 @@ class Consumer:
                 stop.wait(PROBE_SECONDS)
 
     def _consume(self, stop: threading.Event) -> None:
+        assignor = _Everything if self._store.is_sqlite else RoundRobinPartitionAssignor
         self._kafka = KafkaConsumer(
             **self._settings.client_options(),
             group_id=self._settings.kafka_group or self._settings.deployment,
+            partition_assignment_strategy=[assignor],
             enable_auto_commit=False,
             auto_offset_reset="earliest",
             isolation_level="read_committed",
@@ -80,17 +93,17 @@ class Consumer:
                 try:
                     self._poll()
                 except (*STORE_ERRORS, RegistryUnavailable, OffsetsMoved) as error:
-                    log.warning("ingest will try again: %s", _first_line(error))
+                    log.warning("ingest will try again: %s", cause_of(error))
                     self._membership.misplaced = True
                     stop.wait(1)
         finally:
             self._kafka.close(autocommit=False, timeout_ms=TIMEOUT_MS)
 
     def _poll(self) -> None:
-        polled = self._kafka.poll(timeout_ms=250)
         # kafka-python discards a join that ends between polls, so nothing else is done until then.
+        polled = self._kafka.poll(timeout_ms=1000 if self._membership.joining else 250)
         if self._membership.joining:
-            self.broker_up &= time.monotonic() - self._probed_at < 30
+            self.broker_up &= time.monotonic() - self._probed_at < JOIN_SECONDS
         elif self._membership.misplaced:
             self._go_to_stored_offsets()
         else:
@@ -101,103 +114,115 @@ class Consumer:
 
     def _go_to_stored_offsets(self) -> None:
         self._membership.misplaced = False
-        partitions = self._kafka.assignment()
-        # Asked first, so that a commit by another replica cannot look like a wiped store.
-        committed = {p: self._kafka.committed(p, timeout_ms=TIMEOUT_MS) for p in partitions}
         with self._store.read() as connection:
             offsets = read_offsets(connection)
-        self._stored = {partition: offsets.get(partition) for partition in partitions}
+        self._stored = {partition: offsets.get(partition) for partition in self._kafka.assignment()}
+        self._surprises, self._holding = {}, True
         for partition, offset in self._stored.items():
             if offset is not None:
                 self._kafka.seek(partition, offset)
                 continue
             self._kafka.seek_to_beginning(partition)
-            if committed[partition]:
-                self._metrics.replays.inc()
-                self._report(
-                    partition, "is new to the store but not to the group: reading it again"
-                )
-        self._ends, self._holds = {}, None
+            if self._kafka.committed(partition, timeout_ms=TIMEOUT_MS):
+                what = "is new to the store but not to the group: reading it again"
+                self._surprises[partition] = self._metrics.replays, what
         self._probe()
 
-    def _store_records(self, topic: str, polled: Mapping[TopicPartition, list[Any]]) -> None:
+    def _store_records(self, topic: str, polled: Polled) -> None:
         records = list(chain.from_iterable(polled.values()))
         delivery = self._handlers[topic]([record.value for record in records])
-        reached = {partition: batch[-1].offset + 1 for partition, batch in polled.items()}
         for partition, batch in polled.items():
             self._check_continuity(partition, batch[0].offset)
-        self._note_progress(polled, delivery)
-        self._producer.rejects((records[reject.index], reject) for reject in delivery.rejects)
-        with self._store.write() as transaction:
-            advance_offsets(transaction, self._stored, reached)
-            delivery.write(transaction)
-            self._hold_back(transaction, {**self._stored, **reached})
-        self._stored |= reached
-        self.broker_up = True
-        self._kafka.commit_async({p: OffsetAndMetadata(at) for p, at in reached.items()})
+        self._pass_on_rejects(records, delivery)
+        if self.broker_up:
+            self._look_at_ends()
+        offsets = {partition: batch[-1].offset + 1 for partition, batch in polled.items()}
+        self._commit(offsets, delivery, _intervals_reached(polled, delivery))
         delivery.tally(self._metrics, "kafka")
+
+    def _pass_on_rejects(self, records: Sequence[Any], delivery: Delivery) -> None:
+        before, notices = dict(self._refused), []
+        for reject in delivery.rejects:
+            refused = records[reject.index]
+            partition = TopicPartition(refused.topic, refused.partition)
+            if refused.offset > before.get(partition, -1):
+                self._refused[partition] = refused.offset
+                notices.append((refused, reject))
+        self._producer.rejects(notices)
 
     def _check_continuity(self, partition: TopicPartition, offset: int) -> None:
         expected = self._stored[partition]
         if expected is None or offset == expected:
             return
         if offset < expected:
-            self._metrics.replays.inc()
-            self._ends.pop(partition, None)
-            self._report(partition, f"went back from {expected} to {offset}: reading it again")
+            what = f"went back from {expected} to {offset}: reading it again"
+            self._surprises[partition] = self._metrics.replays, what
+            return
         # Compaction and transactions skip offsets too, so only the log's start proves a loss.
-        elif (
-            start := self._kafka.beginning_offsets([partition], TIMEOUT_MS)[partition]
-        ) > expected:
-            self._metrics.offset_gaps.inc()
-            self._report(partition, f"lost offsets {expected} to {start - 1} to retention")
-
-    def _note_progress(
-        self, polled: Mapping[TopicPartition, list[Any]], delivery: Delivery
-    ) -> None:
-        start = 0
-        for partition, batch in polled.items():
-            self._ends[partition] = self._kafka.highwater(partition) or 0
-            own = (delivery.sources >= start) & (delivery.sources < start + len(batch))
-            if delivery.intervals is not None and own.any():
-                self._reached[partition] = int(np.median(delivery.intervals[own][-99:]))
-            start += len(batch)
+        start = self._kafka.beginning_offsets([partition], TIMEOUT_MS)[partition]
+        if start > expected:
+            what = f"lost offsets {expected} to {start - 1} to retention"
+            self._surprises[partition] = self._metrics.offset_gaps, what
 
     def _probe(self) -> None:
-        """A poll is silent about a broker that is down, and about partitions it has not reached."""
-        partitions = list(self._stored)
-        positions = self._stored
-        try:
-            self._ends = self._kafka.end_offsets(partitions, TIMEOUT_MS) if partitions else {}
-            positions = {p: self._kafka.position(p, TIMEOUT_MS) for p in partitions}
-            self.broker_up = True
-        except (KafkaError, AssertionError):
-            self.broker_up = False
+        """A poll is silent about a broker that is down, and about offsets that hold no record."""
+        self._look_at_ends()
         self._probed_at = time.monotonic()
-        if self._holds != {} or any(self._lags(positions).values()):
-            with self._store.write() as transaction:
-                self._hold_back(transaction, positions)
-        self.lag = sum(self._lags(positions).values())
+        if not self.broker_up:
+            return
+        moved = {}
+        for partition, stored in self._stored.items():
+            if stored != self._ends.get(partition):
+                position = self._kafka.position(partition, TIMEOUT_MS)
+                if position not in (None, stored):
+                    self._check_continuity(partition, position)
+                    moved[partition] = position
+        if moved or self._holding or self.lag:
+            self._commit(moved, None, {})
 
-    def _lags(self, positions: Mapping[TopicPartition, int | None]) -> dict[TopicPartition, int]:
-        return {p: max(self._ends.get(p, 0) - (at or 0), 0) for p, at in positions.items()}
+    def _look_at_ends(self) -> None:
+        try:
+            counts = self._producer.partitions(self._settings.kafka_counts_topic)
+            self._ends = self._kafka.end_offsets([*{*counts, *self._stored}], TIMEOUT_MS)
+            self.broker_up = True
+        except KafkaError as error:
+            log.warning("cannot read %s: %s", self._settings.kafka_counts_topic, error)
+            self.broker_up = False
 
-    def _hold_back(
-        self, transaction: Transaction, positions: Mapping[TopicPartition, int | None]
+    def _commit(
+        self,
+        offsets: Mapping[TopicPartition, int],
+        delivery: Delivery | None,
+        reached: Mapping[TopicPartition, int],
     ) -> None:
-        """Keep the trainer from closing a day that one of our partitions has yet to deliver."""
-        lags = self._lags(positions)
-        self._holds = {
-            _name(partition): self._reached.get(partition, NEVER)
-            for partition, lag in lags.items()
-            if lag and partition.topic == self._settings.kafka_counts_topic
-        }
-        set_holds(transaction, [_name(partition) for partition in lags], self._holds)
-
-    def _report(self, partition: TopicPartition, what: str) -> None:
-        log.error("%s %s", _name(partition), what)
+        surprises = {p: self._surprises.pop(p) for p in offsets if p in self._surprises}
+        events = [Event(Kind.KAFKA, f"{name_of(p)} {what}") for p, (_, what) in surprises.items()]
+        topic = self._settings.kafka_counts_topic
+        ends = {partition: end for partition, end in self._ends.items() if partition.topic == topic}
         with self._store.write() as transaction:
-            record(transaction, [Event(Kind.KAFKA, f"{_name(partition)} {what}")])
+            advance_offsets(transaction, self._stored, offsets)
+            if delivery:
+                delivery.write(transaction)
+            record(transaction, events)
+            self._holding = hold_for_backlogs(transaction, ends, self._stored, reached)
+        self._stored |= offsets
+        self._refused = {p: at for p, at in self._refused.items() if p not in offsets}
+        for event, (counter, _) in zip(events, surprises.values(), strict=True):
+            log.error("%s", event.reason)
+            counter.inc()
+        if offsets:
+            self._kafka.commit_async({p: OffsetAndMetadata(at) for p, at in offsets.items()})
+
+
+def _intervals_reached(polled: Polled, delivery: Delivery) -> dict[TopicPartition, int]:
+    """The median of each partition's last few, which one stray timestamp cannot move."""
+    reached, start = {}, 0
+    for partition, batch in polled.items():
+        own = (delivery.sources >= start) & (delivery.sources < start + len(batch))
+        if delivery.intervals is not None and own.any():
+            reached[partition] = int(np.median(delivery.intervals[own][-99:]))
+        start += len(batch)
+    return reached
 
 
 class _Membership(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -213,9 +238,12 @@ class _Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         self.misplaced, self.joining = True, False
 
 
-def _name(partition: TopicPartition) -> str:
-    return f"{partition.topic}/{partition.partition}"
+class _Everything(RangePartitionAssignor):  # type: ignore[misc]
+    """A SQLite store has no replicas. Another member of its group must not take half its counts."""
 
+    name = "everything"
 
-def _first_line(error: Exception) -> str:
-    return f"{type(error).__name__} {error}".splitlines()[0]
+    @classmethod
+    def assign(cls, cluster: Any, members: Sequence[Any]) -> dict[str, Any]:
+        alone = RangePartitionAssignor.assign
+        return {member.member_id: alone(cluster, [member])[member.member_id] for member in members}

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
-from kafka import KafkaProducer
+from kafka import KafkaProducer, TopicPartition
 from kafka.errors import KafkaError
 
 from monitoring.metrics import Metrics
@@ -49,6 +49,10 @@ class Producer:
             for record, reject in refused
         )
         self._send(self._settings.kafka_rejected_topic, notices)
+
+    def partitions(self, topic: str) -> list[TopicPartition]:
+        """Asked here, as a consumer would wait for ever on a broker that is down."""
+        return [TopicPartition(topic, number) for number in self._kafka.partitions_for(topic)]
 
     def close(self) -> None:
         self._kafka.close(timeout=WAIT_SECONDS)

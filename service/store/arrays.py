@@ -2,7 +2,7 @@
 
 import io
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 from zipfile import BadZipFile
 
@@ -40,8 +40,22 @@ def save_arrays(transaction: Transaction, name: str, payload: bytes, block: int 
     )
 
 
-def load_arrays(connection: Connection, name: str, after: int = 0) -> Iterator[tuple[int, Arrays]]:
-    """Each block saved since revision `after`, in its newest version that is intact."""
+def has_arrays(connection: Connection, name: str) -> bool:
+    return (
+        connection.scalar(select(arrays.c.block).where(arrays.c.name == name).limit(1)) is not None
+    )
+
+
+def load_arrays(
+    connection: Connection,
+    name: str,
+    after: int = 0,
+    check: Callable[[Arrays], object] = lambda saved: None,
+) -> Iterator[tuple[int, Arrays]]:
+    """Each block saved since revision `after`, in its newest version that is intact.
+
+    `check` raises ValueError for one that unpacks but is of no use.
+    """
     changed = select(arrays.c.block).where(arrays.c.name == name, arrays.c.revision > after)
     for block in connection.scalars(changed.distinct()).all():
         same = (arrays.c.name == name) & (arrays.c.block == block)
@@ -50,8 +64,11 @@ def load_arrays(connection: Connection, name: str, after: int = 0) -> Iterator[t
             payload = select(arrays.c.payload).where(same, arrays.c.revision == revision)
             try:
                 intact = unpack(connection.execute(payload).scalar_one())
-            except (zstandard.ZstdError, BadZipFile, ValueError, EOFError):
-                log.error("%s block %d is damaged at revision %d", name, block, revision)
+                check(intact)
+            except (zstandard.ZstdError, BadZipFile, ValueError, EOFError) as error:
+                log.error(
+                    "passing over %s block %d of revision %d: %s", name, block, revision, error
+                )
             else:
                 yield block, intact
                 break

@@ -27,6 +27,8 @@ class Leadership:
                     transaction.set_head(epoch=transaction.revision)
                     renew_holds(transaction)
                 self.epoch = transaction.revision
+            elif self._session is not None and self._is_overtaken(self._session):
+                self.resign()
         except STORE_ERRORS:
             if self._file is None:
                 self.resign()
@@ -43,6 +45,10 @@ class Leadership:
             self._session.close()
             self._session = None
 
+    def _is_overtaken(self, session: Connection) -> bool:
+        """A replica that stalled between winning the lock and writing its epoch writes it late."""
+        return self.epoch not in (None, session.scalar(select(head.c.epoch)))
+
     def _holds_lock(self) -> bool:
         if self._file is not None:
             with suppress(Timeout):
@@ -54,6 +60,6 @@ class Leadership:
             self._session.execution_options(isolation_level="AUTOCOMMIT")
             self._session.execute(text(f"SET idle_session_timeout = '{STALL_SECONDS}s'"))
         if self.epoch is not None:
-            return bool(self._session.scalar(select(head.c.epoch)))
+            return True
         key = func.hashtext(f"roadcast leader {self._store.schema}")
         return bool(self._session.scalar(select(func.pg_try_advisory_lock(key))))

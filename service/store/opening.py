@@ -1,21 +1,35 @@
 """Opening the configured store, and agreeing on the time zone that its days are cut by."""
 
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
 from sqlalchemy import exc, select
 
 from service.calendar import Calendar
 from service.settings import Settings
-from service.store.database import Store, read_head
+from service.store.database import Store, cause_of, read_head
 from service.store.schema import segments
 
 
 def open_store(settings: Settings) -> Store:
-    store = Store(settings.store_url, settings.deployment)
-    try:
+    """Created, or brought up to this version's format."""
+    with store_as_found(settings) as store:
         store.migrate()
-    except exc.DBAPIError as error:
-        cause = str(error.orig).splitlines()[0]
-        raise OSError(f"cannot open the store at {settings.store_name}: {cause}") from None
     return store
+
+
+@contextmanager
+def store_as_found(settings: Settings) -> Iterator[Store]:
+    """Whatever goes wrong with the database meanwhile is told in one line."""
+    url = settings.store_url
+    if url.password and "@" in f"{url.host}{url.database}":
+        # The rest of the password would be taken for the host, and shown in the error.
+        raise ValueError("ROADCAST_DATABASE_URL: write an @ in the password as %40")
+    try:
+        with closing(Store(url, settings.deployment)) as store:
+            yield store
+    except exc.DBAPIError as error:
+        raise OSError(f"cannot use the store at {settings.store_name}: {cause_of(error)}") from None
 
 
 def settle_timezone(store: Store, asked: str | None) -> str | None:

@@ -11,6 +11,7 @@ from service.store.schema import holds, offsets, upsert
 Partition = tuple[str, int]
 HOLD_SECONDS = 120
 """A hold lapses unless renewed, so a source that has gone for good does not stop training."""
+_RELEASED = 0
 
 
 class OffsetsMoved(Exception):
@@ -29,22 +30,37 @@ def advance_offsets(
     """Compare and set: a consumer that was paused and replaced must not write old counts again."""
     stored = read_offsets(transaction.connection)
     if any(stored.get(partition) != expected[partition] for partition in reached):
-        raise OffsetsMoved
+        raise OffsetsMoved("another replica has read on from here")
     rows = [{"topic": t, "partition": n, "next_offset": at} for (t, n), at in reached.items()]
     upsert(transaction.connection, offsets, rows)
 
 
-def set_holds(transaction: Transaction, sources: Collection[str], held: Mapping[str, int]) -> None:
-    """Of these sources, those in `held` may still deliver counts from the interval given."""
-    transaction.connection.execute(holds.delete().where(holds.c.source.in_(sources)))
+def read_reached(connection: Connection) -> dict[str, int]:
+    """The interval that each source has got to, whether or not it is holding the trainer there."""
+    return dict(connection.execute(select(holds.c.source, holds.c.interval)).tuples().all())
+
+
+def set_reached(
+    transaction: Transaction, reached: Mapping[str, int], held: Collection[str]
+) -> None:
+    """The sources in `held` may still deliver counts from their interval on."""
     expiry = time.time() + HOLD_SECONDS
-    rows = [{"source": name, "interval": at, "expires_at": expiry} for name, at in held.items()]
+    rows = [
+        {"source": name, "interval": at, "expires_at": expiry if name in held else _RELEASED}
+        for name, at in reached.items()
+    ]
     upsert(transaction.connection, holds, rows)
 
 
 def renew_holds(transaction: Transaction) -> None:
     """After downtime, give the sources time to come back."""
-    transaction.connection.execute(holds.update().values(expires_at=time.time() + HOLD_SECONDS))
+    unreleased = holds.update().where(holds.c.expires_at != _RELEASED)
+    transaction.connection.execute(unreleased.values(expires_at=time.time() + HOLD_SECONDS))
+
+
+def release_lapsed_holds(transaction: Transaction) -> None:
+    lapsed = holds.update().where(holds.c.expires_at.between(1, time.time()))
+    transaction.connection.execute(lapsed.values(expires_at=_RELEASED))
 
 
 def earliest_hold(connection: Connection) -> int | None:

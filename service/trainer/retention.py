@@ -9,7 +9,8 @@ from service.settings import Settings
 from service.store.counts import trim_log
 from service.store.database import Transaction
 from service.store.parts import drop_parts_before
-from service.store.schema import count_days, events, forecasts, holds
+from service.store.schema import count_days, events, forecasts
+from service.store.sources import release_lapsed_holds
 
 LOG_SECONDS = 60
 """A follower that is away for longer than this reloads instead of reading the log."""
@@ -22,7 +23,7 @@ def enforce_retention(transaction: Transaction, settings: Settings, fleet: Fleet
     trim_log(transaction, now - LOG_SECONDS)
     forgotten = now - settings.event_retention_days * DAY_SECONDS
     execute(events.delete().where(events.c.recorded_at < forgotten))
-    execute(holds.delete().where(holds.c.expires_at < now - DAY_SECONDS))
+    release_lapsed_holds(transaction)
     if (cursor := fleet.progress.cursor) == NEVER:
         return
     oldest_day = cursor // SLOTS_PER_DAY - settings.count_retention_days
