@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support import broker as kafka
+from tests.support import postgres as postgresql
 from tests.support.local import LocalService
 from tests.support.processes import require
 
@@ -9,6 +10,13 @@ from tests.support.processes import require
 def broker(tmp_path_factory):
     require(kafka.can_run(), "Java 17 and Maven, to run Apache Kafka")
     with kafka.Broker(tmp_path_factory.mktemp("kafka")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    require(postgresql.programs(), "PostgreSQL")
+    with postgresql.Postgres() as running:
         yield running
 
 

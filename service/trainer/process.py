@@ -15,7 +15,7 @@ from apscheduler.schedulers.blocking import BlockingScheduler
 from service.incidents.refit import keep_risk_fitted
 from service.logs import configure_logging
 from service.settings import Settings
-from service.store.database import STORE_ERRORS, Deposed, Store
+from service.store.database import STORE_ERRORS, Deposed, Store, cause_of
 from service.store.opening import store_calendar
 from service.trainer.retention import enforce_retention
 from service.trainer.trainer import Trainer
@@ -57,11 +57,13 @@ class _Jobs:
     def attempt(self, job: Callable[[Trainer], None]) -> None:
         try:
             if self._trainer is None:
+                with self._store.write(self._epoch):
+                    pass  # a commit whose answer was lost has landed by now, so we will read it
                 calendar = store_calendar(self._store, self._settings)
                 self._trainer = Trainer(self._settings, self._store, calendar, self._epoch)
             job(self._trainer)
         except STORE_ERRORS as error:
-            log.warning("the trainer is waiting for the store: %s", type(error).__name__)
+            log.warning("the trainer is waiting for the store: %s", cause_of(error))
             self._trainer = None
             time.sleep(1)
         except Deposed:

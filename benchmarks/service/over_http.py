@@ -1,0 +1,127 @@
+"""The daily retrain, memory, restart, and each route."""
+
+import re
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from benchmarks.service.fleet import Fleet, array_of
+from benchmarks.service.peers import seconds_per_paper_fit
+from benchmarks.service.results import Result, seconds
+from tests.support.processes import eventually, free_port, is_listening
+
+ROTATE_IDS = """
+local ids, at = {%s}, 0
+request = function() at = at %% #ids + 1; return wrk.format(nil, "%s?segment_id=" .. ids[at]) end
+"""
+
+
+def retrain(fleet: Fleet) -> Iterator[Result]:
+    """From asking to the new models serving. The first retrain is left out, as it is not warm."""
+    fleet.post(array_of(fleet.next_burst()))
+    fleet.wait_until_idle()
+    peak, done = fleet.memory(), threading.Event()
+
+    def watch_memory() -> None:
+        nonlocal peak
+        while not done.wait(1):
+            peak = max(peak, fleet.memory())
+
+    def retrain_once() -> None:
+        before = _version(fleet)
+        fleet.server.post("/retrain")
+        eventually(lambda: _version(fleet) > before, seconds=900, every=0.05)
+
+    threading.Thread(target=watch_memory, daemon=True).start()
+    took = seconds(retrain_once)
+    fleet.wait_until_idle()
+    done.set()
+    peer = seconds_per_paper_fit() * fleet.size
+    yield Result("Daily retrain", fleet.size, took, "s", "scikit-learn, one by one", peer)
+    yield Result("Peak memory, trainer included", fleet.size, peak / 2**20, "MB")
+
+
+def routes(fleet: Fleet, store: str = "") -> Iterator[Result]:
+    http, posting, fresh = fleet.server.http, [], []
+    for _ in range(3):
+        fleet.wait_until_idle()
+        body = array_of(fleet.next_burst())
+        posting.append(seconds(lambda body=body: fleet.post(body)))
+        fresh.append(posting[-1] + seconds(lambda: http.post("/predict", json={})))
+    fleet.wait_until_idle()
+    yield Result(f"POST /counts, one each{store}", fleet.size, 1000 * sorted(posting)[1], "ms")
+    yield Result(f"From that burst to every forecast{store}", fleet.size, sorted(fresh)[1], "s")
+    single = array_of(fleet.next_burst()[:1])
+    fleet.next_interval -= 1
+    for what, work in {
+        f"POST /counts, one count{store}": lambda: fleet.post(single),
+        f"GET /counts{store}": lambda: fleet.server.get("/counts", segment_id=fleet.ids[0]),
+        "POST /predict, all": lambda: http.post("/predict", json={}),
+        "GET /metrics": lambda: http.get("/metrics"),
+        "The console's first view": lambda: [
+            http.get(path) for path in ("/status", "/segments?sort=worst&limit=50")
+        ],
+    }.items():
+        if store in what:
+            yield Result(what, fleet.size, 1000 * seconds(work, repeats=5), "ms")
+
+
+def predict(fleet: Fleet) -> Iterator[Result]:
+    if not shutil.which("wrk"):
+        print("GET /predict is left out: it needs wrk", file=sys.stderr)
+        return
+    fleet.wait_until_idle()
+    url, port = fleet.server.url, free_port()
+    ours, _ = _load(url, "/predict", fleet.ids)
+    reply = fleet.server.http.get("/predict", params={"segment_id": fleet.ids[0]}).text
+    with subprocess.Popen(
+        [sys.executable, "-m", "benchmarks.service.peers", str(port), reply]
+    ) as app:
+        try:
+            eventually(lambda: is_listening(port))
+            for path, name in (
+                ("/torch", "a torch model per request"),
+                ("/constant", "constant bytes"),
+            ):
+                peer, _ = _load(f"http://127.0.0.1:{port}", path, fleet.ids)
+                yield Result(
+                    "GET /predict", fleet.size, ours, "requests/s", f"FastAPI, {name}", peer
+                )
+        finally:
+            app.terminate()
+    if fleet.size >= 10_000:  # a smaller retrain is over before it can be felt
+        _, idle = _load(url, "/predict", fleet.ids, connections=4)
+        fleet.server.post("/retrain")
+        _, busy = _load(url, "/predict", fleet.ids, connections=4)
+        yield Result("GET /predict p99 in a retrain", fleet.size, busy, "ms", "itself, idle", idle)
+
+
+def restart(fleet: Fleet) -> Iterator[Result]:
+    fleet.wait_until_idle()
+    fleet.server.kill()
+    started = time.perf_counter()
+    fleet.server.start().get("/predict", segment_id=fleet.ids[-1])
+    yield Result("kill -9 to first forecast", fleet.size, time.perf_counter() - started, "s")
+
+
+def _version(fleet: Fleet) -> int:
+    return int(fleet.server.get("/predict", segment_id=fleet.ids[-1])["model"]["version"])
+
+
+def _load(url: str, path: str, ids: list[str], connections: int = 16) -> tuple[float, float]:
+    """Requests a second, and the 99th percentile in milliseconds."""
+    with NamedTemporaryFile(suffix=".lua") as script:
+        spread = ",".join(f'"{name}"' for name in ids[:: max(len(ids) // 1000, 1)])
+        Path(script.name).write_text(ROTATE_IDS % (spread, path))
+        options = ["-t1", f"-c{connections}", "-d3s", "--latency", "-s", script.name]
+        printed = subprocess.check_output(["wrk", *options, url], text=True)
+    if "Non-2xx" in printed:
+        raise RuntimeError(printed)
+    rate = re.findall(r"Requests/sec:\s+([\d.]+)", printed)[0]
+    figure, unit = re.findall(r"99%\s+([\d.]+)(\w+)", printed)[0]
+    return float(rate), float(figure) * {"us": 0.001, "ms": 1, "s": 1000}[unit]
