@@ -125,7 +125,7 @@ def find_table(sheet: Sheet) -> Table | None:
     # A title may hold a date too, but it is narrower than the data or is followed by the header.
     data = [number for number in dated if widths[number] >= usual][:3] or [_MAX_TITLE_ROWS]
     scores = {
-        number: (_roles(row), sum(map(bool, row)), -number)
+        number: _header_score(row, number - data[0])
         for number, row in enumerate(rows[: data[-1]])
         if _is_header(row, number in dated, usual) and (number < data[0] or _roles(row))
     }
@@ -155,9 +155,16 @@ def _columns(names: Sequence[str], rows: Sequence[Sequence[str]]) -> list[Column
 
 def _is_header(row: Sequence[str], has_date: bool, usual_width: int) -> bool:
     # Segment ids in a header can look like epoch seconds.
-    if _width(row) < 2 or (has_date and not layouts.TIME.fullmatch(plain(row[0]))):
+    if has_date and (any(map(is_date, row)) or not layouts.TIME.fullmatch(plain(row[0]))):
         return False
-    return _roles(row) >= 2 or 0 < usual_width <= _width(row)
+    return _width(row) > 1 and (_roles(row) >= 2 or 0 < usual_width <= _width(row))
+
+
+def _header_score(row: Sequence[str], rows_into_data: int) -> tuple[int, ...]:
+    """A row of units repeats itself, and a title is farther from the data than the header is."""
+    names = [cell for cell in row if cell]
+    is_varied = len(set(names)) > 0.7 * len(names)
+    return is_varied, _roles(row), len(names), rows_into_data < 0, -abs(rows_into_data)
 
 
 def _roles(row: Sequence[str]) -> int:

@@ -90,7 +90,7 @@ SEGMENT = tuple(
         f"id|(road|street|intersection){_ID}",
     )
 )
-"""The first of these that a table has names its segments."""
+"""The first of these that a table has names its segments. The last may well be something else."""
 LANE = re.compile(f"(lane|spur|fahrstreifen|carril|voie){_ID}")
 ONE_LANE = re.compile(r"(count|flow|volume)?lane\d+(count|flow|volume)?")
 TOTAL = re.compile("(grand|sub)?totals?|sum|summe|gesamt|all|alllanes|combined")
@@ -112,6 +112,7 @@ TIME = re.compile(
     "(timestamp|datetime|date|time|ts|datum|zeit|uhrzeit|zeitstempel|fecha|hora|heure|epoch|start"
     "|end|from)(start|end|ending|observed)?(utc|local|ms)?"
 )
+ZONE = re.compile("tz|timezone")
 DATE_PARTS = ("year", "month", "day", "hour", "minute")
 END = re.compile(r".*end(ing)?(time|date|datetime|timestamp)?(utc|local)?|to")
 

@@ -83,7 +83,9 @@ def make_plan(table: Table, options: ReadOptions, file_stem: str) -> Plan:
         segment = segment or given(layout.segment)
         lane = lane or [column for column in given(layout.lane) if column not in segment]
     else:
-        segment = segment or _segment_column(free(), guess=options.segment_id is None)
+        # Beside chosen count columns, text after the time is a remark unless its name says more.
+        choices = [c for c in free() if len(counts) < 2 or c.number < time[0].number or _is_id(c)]
+        segment = segment or _segment_column(choices, guess=options.segment_id is None)
         lane = lane or _only(
             [column for column in free() if column.is_called(layouts.LANE)], "lane"
         )
@@ -102,15 +104,8 @@ def make_plan(table: Table, options: ReadOptions, file_stem: str) -> Plan:
     if not counts:
         may_be_wide = not segment and segment_id is None
         counts = _count_columns(free(), may_be_wide)
-        if (
-            may_be_wide
-            and len(counts) > 1
-            and counts[0].number < time[0].number < counts[-1].number
-        ):
-            raise ValueError(
-                f"{counts[0]} may name the segments, or be one: "
-                "give --segment-column or --count-column"
-            )
+        if not options.segment_columns:
+            _check_shape(time[0], segment, counts, may_be_wide)
     if not segment and segment_id is None and (slotted or layout.count or _is_one_segment(counts)):
         found = layout.id_pattern and re.search(layout.id_pattern, table.titles)
         segment_id = found[1] if found else file_stem
@@ -126,7 +121,7 @@ def make_plan(table: Table, options: ReadOptions, file_stem: str) -> Plan:
         counts,
         slots,
         _order_in_header(time[0].name, layout.day_first),
-        any(layouts.IN_UTC.search(column.name) for column in time),
+        _says_utc(time, free()),
         options.stamp or layout.stamp or ("end" if ends else "start"),
         options.per_hour or layout.per_hour or all(hourly),
     )
@@ -169,8 +164,12 @@ def _best_time(columns: Sequence[Column]) -> list[Column]:
     return _only(columns, "time")
 
 
+def _is_id(column: Column) -> bool:
+    return any(map(column.is_called, layouts.SEGMENT[:-1]))
+
+
 def _segment_column(columns: Sequence[Column], guess: bool) -> list[Column]:
-    for pattern in layouts.SEGMENT:
+    for pattern in layouts.SEGMENT if guess else layouts.SEGMENT[:-1]:
         if named := [column for column in columns if column.is_called(pattern)]:
             return _only([c for c in named if not c.key.endswith("name")] or named, "segment")
     texts = [
@@ -213,6 +212,22 @@ def _count_columns(columns: Sequence[Column], may_be_wide: bool) -> list[Column]
     return _only(numbers if may_be_wide or not named else named, "count")
 
 
+def _check_shape(
+    time: Column, segment: Sequence[Column], counts: Sequence[Column], is_wide: bool
+) -> None:
+    """Stops where a column could name the segments of a long table, or be one in a wide table."""
+    if is_wide:
+        doubtful = counts[0] if counts[0].number < time.number < counts[-1].number else None
+    else:
+        is_plain = _is_one_segment(counts) or not segment or segment[0].number < time.number
+        is_plain = is_plain or _is_id(segment[0])
+        doubtful = None if is_plain else segment[0]
+    if doubtful:
+        raise ValueError(
+            f"{doubtful} may name the segments, or be one: give --segment-column or --count-column"
+        )
+
+
 def _is_one_segment(counts: Sequence[Column]) -> bool:
     if len(counts) == 1:
         column = counts[0]
@@ -240,6 +255,11 @@ def _slots(columns: Sequence[Column]) -> list[tuple[Column, int]]:
         return []
     step = DAY // len(numbers)
     return [(column, (number - numbers[0]) * step) for column, number in numbered]
+
+
+def _says_utc(time: Sequence[Column], others: Sequence[Column]) -> bool:
+    zones = {cell for column in others if column.is_called(layouts.ZONE) for cell in column.sample}
+    return zones == {"UTC"} or any(layouts.IN_UTC.search(column.name) for column in time)
 
 
 def _order_in_header(name: str, otherwise: bool | None) -> bool | None:

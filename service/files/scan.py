@@ -104,6 +104,11 @@ class Scanner:
             self._take_repeated_hours()
         if self._unreadable > self._readable:
             raise ValueError(f"most of it cannot be read: {'; '.join(self._report.losses()[:2])}")
+        is_bare_id = [c.key for c in plan.segment] == ["id"] and not self._options.segment_columns
+        if is_bare_id and self._phases.is_telling and (self._first >= self._last).all():
+            raise ValueError(
+                f"{plan.segment[0]} numbers its rows: give --segment-column or --segment-id"
+            )
         self._facts.setdefault("Zone", "as written in each timestamp")
         return Scanned(
             self._name,
@@ -204,7 +209,7 @@ class Scanner:
 
     def _zone(self, chunk: Chunk, row: int) -> ZoneInfo | None:
         if self._plan.in_utc:
-            self._facts["Zone"] = "UTC, as the header says"
+            self._facts["Zone"] = "UTC, as the file says"
             return None
         if not self._options.timezone:
             raise ValueError(

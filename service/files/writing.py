@@ -19,6 +19,8 @@ def unescaped(cell: str) -> str:
     """The text that a CSV cell stands for."""
     if cell.startswith("'") and re.search(_UNSAFE, cell[1:]):
         return cell[1:]
+    if cell.startswith('="') and cell.endswith('"'):  # how other programs protect leading zeros
+        return cell[2:-1]
     return cell.strip()
 
 

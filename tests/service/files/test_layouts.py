@@ -108,6 +108,11 @@ def test_days_with_clock_times_for_columns(tmp_path, first):
         ("time,1700000001,1700000002", "{},1,2", {}, {"1700000001": 1, "1700000002": 2}),
         ("Zeitpunkt,N,S,Total,N speed", "{},1,2,3,50", {}, {"N": 1, "S": 2}),
         ("time,a,b,c", "{},1,2,3", {"count_columns": ("a", "c")}, {"a": 1, "c": 3}),
+        ("Report,Mill Road,North\nZeitpunkt,a,b\n,veh,veh", "{},1,2", {}, {"a": 1, "b": 2}),
+        ("Date,13/03/2024,x\ntime,a,b", "{},1,2", {}, {"a": 1, "b": 2}),
+        ("id,time,tz,count", "a,{},UTC,4", {"timezone": "Asia/Tokyo"}, {"a": 4}),
+        ("id,time,count", '"=""0970""",{},4', {}, {"0970": 4}),
+        ("time,a,b,sky", "{},1,2,rain", {"count_columns": ("a", "b")}, {"a": 1, "b": 2}),
         ("time,Lane 1,Lane 2", "{},1,2", {}, {"site": 3}),
         ("time,volume,speed", "{},1,50", {}, {"site": 1}),
         ("time,volume", "{},1", {"segment_id": "x"}, {"x": 1}),
@@ -135,6 +140,8 @@ def test_general_shapes(tmp_path, header, row, options, expected):
         ("id,time,cars,vans", "a,{},1,2", {}, "--count-column"),
         ("id,time,count,volume", "a,{},1,2", {}, "--count-column"),
         ("id,time,speed", "a,{},50", {}, "--count-column"),
+        ("time,a,b", "{},1,ERR", {}, "--segment-column"),
+        ("time,Road,Bridge", "{},1,2", {}, "--segment-column"),
         ("time,MQ,count", "{},17,2", {}, "--count-column"),
         ("time,MQ,value", "{},17,2", {}, "--count-column"),
         ("MQ,time,Menge", "17,{},2", {}, "--segment-column"),
@@ -143,12 +150,19 @@ def test_general_shapes(tmp_path, header, row, options, expected):
         ("id,time,count", "a,{},1", {"count_columns": ("flow",)}, "no column 'flow'"),
         ("id,time,count", "a,{},1", {"timezone": None}, "--timezone"),
         ("id,time,count", "a,{},1", {"timezone": "Mars"}, "unknown time zone"),
-        ("id,time,count", "a,{0},1\nb,{0},1", {"segment_id": "a"}, "one segment"),
+        ("site,time,count", "a,{0},1\nb,{0},1", {"segment_id": "a"}, "one segment"),
     ],
 )
 def test_it_stops_and_names_the_option(tmp_path, header, row, options, advice):
     with pytest.raises(ValueError, match=advice):
         table(tmp_path, header, row.format(A), **options)
+
+
+def test_row_numbers_are_not_taken_for_segments(tmp_path):
+    lines = ["id,time,count", *(f"{n},{at},1" for n, at in enumerate(stamps(5)))]
+    with pytest.raises(ValueError, match="numbers its rows"):
+        table(tmp_path, *lines)
+    assert table(tmp_path, *lines, segment_id="a") == [("a", at, 1) for at in stamps(5)]
 
 
 def test_directions_under_one_id_are_not_taken_for_repeats(tmp_path):
