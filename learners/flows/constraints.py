@@ -78,12 +78,12 @@ class Constraints:
         if scale <= 0:
             return np.zeros(len(flows))
         flows = np.where(self.is_open, flows.astype(float).clip(1e-7 * scale), 0.0)
-        for _ in range(200):
+        for _ in range(100):
             potential = self.solver(flows)(self.imbalance(flows) - net_departures)
-            flows = np.maximum(flows * (1 - self.incidence.T @ potential), flows * 1e-2)
+            flows = flows * np.maximum(1 - self.incidence.T @ potential, 1e-2)
             error = np.abs(self.imbalance(flows) - net_departures).max()
             if error <= TOLERANCE * max(flows.max(), 1e-7 * scale):
-                return flows
+                return np.asarray(flows)
         raise ValueError("no non-negative flows on the open segments meet these net departures")
 
     def solver(self, weights: Floats, leak: Floats | None = None) -> Callable[[Floats], Floats]:
@@ -99,10 +99,11 @@ class Constraints:
             _, first = np.unique(self._weak_components[busiest_first], return_index=True)
             leak = np.zeros(self.nodes)
             leak[busiest_first[first]] = degree.max() or 1.0
-        every = np.arange(self.nodes)
+        # The slight excess keeps a part that hangs by a nearly empty segment from being singular.
+        diagonal, every = degree * (1 + 1e-14) + leak, np.arange(self.nodes)
         rows = np.concatenate([self.tail, self.head, every])
         columns = np.concatenate([self.head, self.tail, every])
-        matrix = csc_array((np.concatenate([-weights, -weights, degree + leak]), (rows, columns)))
+        matrix = csc_array((np.concatenate([-weights, -weights, diagonal]), (rows, columns)))
         # The matrix is positive definite: it needs no pivoting, and this ordering keeps it sparse.
         factors = splu(matrix, "MMD_AT_PLUS_A", 0.0, 1, 1, options={"SymmetricMode": True})
         solve: Callable[[Floats], Floats] = factors.solve

@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,25 +18,30 @@ FORMAT = "roadcast-whatif-1"
 
 
 def is_model(path: Path) -> bool:
-    if not zipfile.is_zipfile(path):
+    """Goes by the name of the archive's first member, so that a truncated model is still one."""
+    if not path.is_file():
         return False
-    with zipfile.ZipFile(path) as archive:
-        return "description.npy" in archive.namelist()
+    with path.open("rb") as file:
+        return file.read(45).endswith(b"description.npy")
 
 
 def save_model(path: Path, network: RoadNetwork, learned: SharedModel) -> None:
     description = {"format": FORMAT, "geographic": network.geographic, "links": network.links()}
-    arrays = {name: weight.numpy() for name, weight in learned.network.state_dict().items()}
-    arrays["description"] = np.frombuffer(json.dumps(description).encode(), np.uint8)
+    arrays: dict[str, Any] = {
+        "description": np.frombuffer(json.dumps(description).encode(), np.uint8),
+        "position": network.position,
+        "drift": learned.drift,
+        **{name: weight.numpy() for name, weight in learned.network.state_dict().items()},
+    }
     partial = path.with_name(f".{path.name}.partial")
     with partial.open("wb") as file:
-        np.savez_compressed(file, position=network.position, drift=learned.drift, **arrays)
+        np.savez_compressed(file, **arrays)
     partial.replace(path)
 
 
 def load_model(path: Path) -> tuple[RoadNetwork, SharedModel]:
     try:
-        with np.load(path, allow_pickle=False) as archive:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
             arrays = dict(archive)
         description = json.loads(arrays.pop("description").tobytes())
         if description["format"] != FORMAT:

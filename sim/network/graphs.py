@@ -16,9 +16,12 @@ NOT_FOR_CARS = {"bridleway", "corridor", "cycleway", "footway", "path", "pedestr
 def from_graph(graph: nx.Graph) -> RoadNetwork:
     """An edge's id is its `segment_id` attribute, or else `from-to-key`."""
     links = []
+    placed = any("x" in tags for _, tags in graph.nodes(data=True))
     multigraph = nx.MultiDiGraph(graph) if graph.is_directed() else nx.MultiGraph(graph)
     for start, end, key, tags in multigraph.edges(keys=True, data=True):
         try:
+            if placed and (absent := [node for node in (start, end) if not graph.nodes[node]]):
+                raise ValueError(f"node {absent[0]} is not described, as the others are")
             link = _link(str(tags.get("segment_id", f"{start}-{end}-{key}")), start, end, tags)
         except ValueError as error:
             raise ValueError(f"edge from {start} to {end}: {error}") from None
@@ -40,7 +43,7 @@ def from_graph(graph: nx.Graph) -> RoadNetwork:
 def to_graph(network: RoadNetwork) -> nx.MultiDiGraph:
     graph = nx.MultiDiGraph()
     for node, (x, y) in zip(network.node_ids, network.position.tolist(), strict=True):
-        graph.add_node(node, **({} if math.isnan(x) else {"x": x, "y": y}))
+        graph.add_node(node, label=node, **({} if math.isnan(x) else {"x": x, "y": y}))
     for link in network.links():
         graph.add_edge(
             link.from_node,

@@ -88,7 +88,7 @@ def test_flows_are_in_the_citys_vehicles_at_the_hour_asked(town, counts):
         truth = counts[:, 4 * hour : 4 * hour + 4].sum(axis=1)
         flows = np.array([flows_of(reply)[name] for name in TOWN.segment_ids])
         np.testing.assert_allclose(flows[::2], truth[::2], rtol=1e-3, atol=0.1)
-        assert np.abs(flows - truth)[1::2].mean() < 0.3 * truth.mean()
+        assert np.abs(flows - truth)[1::2].mean() < np.abs(truth[::2].mean() - truth)[1::2].mean()
         assert_balanced(reply)
 
 
