@@ -80,8 +80,9 @@ def leaning_to(labels: Ints, communities: int) -> Floats:
 def unlinked_sums(graph: sparse.csr_array, shares: Floats) -> Floats:
     """For each mapped node, the summed shares of the other mapped nodes that it has no link to."""
     mapped = (np.diff(graph.indptr) > 0)[:, None]
-    sums: Floats = (shares * mapped).sum(axis=0) - shares - graph @ shares
-    return sums.clip(min=0) * mapped
+    everyone = (shares * mapped).sum(axis=0)
+    sums: Floats = (everyone - shares - graph @ shares).clip(min=0) * mapped
+    return sums
 
 
 def _link_chance(links: Floats, unlinked: Floats) -> Floats:

@@ -74,7 +74,8 @@ def window_test(
     if not events.any():
         raise ValueError(f"there are no events in the {days:g} days after the cut")
     problem = Problem(past, graph, communities, seed)
-    exact, rankings = {}, {"past_count": past.lengths.astype(np.float64)}
+    exact = {}
+    rankings: dict[str, Floats] = {"past_count": past.lengths.astype(np.float64)}
     for name in methods:
         predictor = METHODS[name](problem)
         exact[name] = predictor.log_density(sequences, cut, end)

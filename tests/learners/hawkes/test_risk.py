@@ -31,12 +31,13 @@ def two_districts():
 
 def test_a_quiet_segment_takes_its_risk_from_its_neighbours(two_districts):
     sequences, _, model = two_districts
-    risk = model.risk(sequences, 7)
-    quiet, busy = (risk.expected[(sequences.lengths <= 2) & (label == LABELS)] for label in (0, 1))
+    outlook = model.outlook(sequences)
+    expected, chance = outlook.expected(7), outlook.chance(7)
+    quiet, busy = (expected[(sequences.lengths <= 2) & (label == LABELS)] for label in (0, 1))
     assert np.median(busy) > 4 * np.median(quiet)
     assert len(model.harmless.sizes) == 2
-    assert risk.memberships.sum(axis=1) == pytest.approx(1)
-    assert ((risk.chance > 0) & (risk.chance < risk.expected)).all()
+    assert outlook.memberships.sum(axis=1) == pytest.approx(1)
+    assert ((chance > 0) & (chance < expected)).all()
 
 
 def test_a_new_event_raises_the_risk_without_a_refit(two_districts):
@@ -44,14 +45,14 @@ def test_a_new_event_raises_the_risk_without_a_refit(two_districts):
     rows = np.arange(len(sequences))
     owners, times = np.append(sequences.owners, rows), np.append(sequences.times, rows * 0 + 200)
     after = Sequences.from_events(owners, times, len(rows), 0, 200)
-    assert (model.risk(after, 1).expected > model.risk(sequences, 1).expected).all()
+    assert (model.outlook(after).expected(1) > model.outlook(sequences).expected(1)).all()
 
 
 def test_a_segment_unknown_to_the_fit_gets_a_risk_between_the_communities(two_districts):
     model = two_districts[2]
     one, other = model.harmless.shares.argmax(axis=0)
-    risk = model.take(np.array([one, -1, other])).risk(sequences_of([[50, 99]] * 3, 0, 200), 7)
-    assert risk.expected.argsort()[1] == 1
+    outlook = model.take(np.array([one, -1, other])).outlook(sequences_of([[50, 99]] * 3, 0, 200))
+    assert outlook.expected(7).argsort()[1] == 1
 
 
 def test_a_refit_starts_from_the_previous_model_unless_it_no_longer_fits(
@@ -71,8 +72,8 @@ def test_a_refit_starts_from_the_previous_model_unless_it_no_longer_fits(
 
     stale = replace(swapped, communities=swapped.communities + 6)
     refit = fit_risk(sequences, graph, rng, replace(model, harmless=stale))
-    assert refit.risk(sequences, 7).expected.sum() == pytest.approx(
-        model.risk(sequences, 7).expected.sum(), rel=0.1
+    assert refit.outlook(sequences).expected(7).sum() == pytest.approx(
+        model.outlook(sequences).expected(7).sum(), rel=0.1
     )
 
 
@@ -81,7 +82,7 @@ def test_next_to_no_events_still_give_a_sane_risk(lists):
     sequences = sequences_of(lists, 0, 10)
     fitted = fit_risk(sequences, adjacency([], len(lists)), np.random.default_rng(0))
     for model in (fitted, RiskModel.first_guess(sequences)):
-        expected = model.risk(sequences, 10).expected
+        expected = model.outlook(sequences).expected(10)
         assert ((expected > 0) & (expected < 5)).all()
 
 
@@ -93,7 +94,7 @@ def test_rush_hours_are_learned_from_a_watch_that_ends_in_midweek():
 def test_one_pile_up_is_not_a_rhythm():
     rng = np.random.default_rng(0)
     sequences = sequences_of([rng.uniform(0, 70, 300), rng.uniform(30, 30.02, 100)], 0, 70)
-    assert Rhythm.fit(sequences).pace.max() < 2  # that hour of the week had 42 times its share
+    assert Rhythm.fit(sequences).pace == pytest.approx(1, abs=0.25)
 
 
 def test_a_paced_predictor_speaks_of_real_time():
