@@ -16,9 +16,9 @@ from rich.table import Table
 
 from benchmarks.health_breakage import BREAKAGES, break_models
 from benchmarks.health_runs import Run
-from learners.arrays import Floats
+from learners.arrays import Bools, Floats, Ints
 from learners.timeline import SLOTS_PER_DAY
-from monitoring.sensors import check_counts
+from monitoring.sensors import Flags, check_counts
 from service.calendar import Calendar
 from service.counts import INTERVAL_SECONDS
 from service.engine.events import Kind
@@ -80,6 +80,7 @@ def untouched(city: City) -> Figures:
     yield "Counts masked", f"{np.count_nonzero(city.clean.flags) / segment_days / 96:.2%}"
     with mock.patch("service.engine.window.check_counts", _trust_everything):
         unwatched = city.run(city.counts).fork(repair=False).until(city.counts.shape[1])
+    assert not unwatched.flags.any()
     yield "MAE against no monitor", f"{city.mae(city.clean) / city.mae(unwatched) - 1:+.2%}"
 
 
@@ -95,7 +96,7 @@ def broken_models(city: City) -> Figures:
             run.until(city.day(2))
             soon = _ratios(run, city.clean, city.truth, broken_at + GRACE_INTERVALS, city.day(1))
             later = _ratios(run, city.clean, city.truth, city.day(1), city.day(2))
-            name = f"{kind.capitalize()}, repair {'on' if repair else 'off'}"
+            name = f"{kind}, repair {'on' if repair else 'off'}"
             yield f"{name}: within 10% after 2 hours", _within(soon, 0.1)
             yield f"{name}: within 10% the next day", _within(later, 0.1)
 
@@ -174,7 +175,7 @@ SCENARIOS = {
 }
 
 
-def _trust_everything(counts: Floats, *_: object) -> Floats:
+def _trust_everything(counts: Floats, *_: object) -> Flags:
     return np.zeros(counts.shape, np.uint8)
 
 
@@ -188,7 +189,14 @@ def _without_dead_runs(counts: Floats) -> Floats:
     return truth
 
 
-def _ratios(run, twin, truth, starts, stop, rows=slice(None)) -> Floats:
+def _ratios(
+    run: Run,
+    twin: Run,
+    truth: Floats,
+    starts: Ints | int,
+    stop: int,
+    rows: Bools | slice = np.s_[:],
+) -> Floats:
     """Each segment's error over its twin's, for those with two hours' worth to score."""
     columns = np.arange(truth.shape[1])
     scored = (columns >= np.reshape(starts, (-1, 1))) & (columns < stop) & ~np.isnan(truth)
@@ -213,7 +221,12 @@ def _repairs(run: Run) -> str:
 @click.option("--only", multiple=True, type=click.Choice(list(SCENARIOS)))
 @click.option("--json", "json_path", type=Path)
 def main(
-    names: tuple[str, ...], data: Path, segments: int, days: int, only: tuple[str, ...], json_path
+    names: tuple[str, ...],
+    data: Path,
+    segments: int,
+    days: int,
+    only: tuple[str, ...],
+    json_path: Path | None,
 ) -> None:
     results: dict[str, dict[str, str]] = {}
     names = names or ("melbourne", "victoria", "aarhus")

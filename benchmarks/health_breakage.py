@@ -41,10 +41,10 @@ def _fitted_to_garbage(run: Run, rows: Ints, rng: np.random.Generator) -> Floats
 
 
 BREAKAGES: dict[str, Breakage] = {
-    "dead units": _dead_units,
+    "Dead units": _dead_units,
     "NaN weights": lambda run, rows, rng: faults.poison(run.fleet.own_weights(rows), rng),
-    "fitted to garbage": _fitted_to_garbage,
-    "bad warm start": lambda run, rows, rng: faults.scramble(run.fleet.own_weights(rows), rng),
+    "Fitted to garbage": _fitted_to_garbage,
+    "Bad warm start": lambda run, rows, rng: faults.scramble(run.fleet.own_weights(rows), rng),
 }
 
 

@@ -91,7 +91,7 @@ def _check_rows(counts: Floats, slots: Ints, cells: Ints, lanes: Floats, flags: 
         _check_row(counts[row], slots, cells, lanes[row] * LANE_CAPACITY, flags[row])
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nsz", "arcp"})
 def _check_row(counts: Floats, slots: Ints, cells: Ints, capacity: float, flags: Flags) -> None:
     """A cell is a slot of one kind of day. Levels and spreads are of the counts' square roots."""
     profile = np.zeros(_DAY_KINDS * SLOTS_PER_DAY)
@@ -121,8 +121,7 @@ def _check_row(counts: Floats, slots: Ints, cells: Ints, capacity: float, flags:
         if count > 0:
             uncounted, closed = 0.0, False
         elif not closed:
-            margin = 2 * max(scatter[cell], spread)
-            uncounted += max(min(usual, expected) - margin, 0.0) ** 2
+            uncounted += max(min(usual, expected) - 2 * max(scatter[cell], spread), 0.0) ** 2
             if uncounted > DEAD_VEHICLES:
                 flag = Flag.DEAD
 
@@ -140,14 +139,14 @@ def _check_row(counts: Floats, slots: Ints, cells: Ints, capacity: float, flags:
         ceiling = max(LANE_CAPACITY * ASSUMED_LANES, PEAK_FACTOR * peak)
         if count > ceiling and math.isnan(capacity) and trusted >= SLOTS_PER_DAY:
             flag = Flag.IMPOSSIBLE
-        if flag == Flag.OK and (known or column - previous_column <= 2):
+        miss, margin = abs(root - expected), SPIKE_SPREADS * max(spread, _POISSON_SPREAD)
+        adjacent = column - previous_column <= 2
+        if miss > margin and flag == Flag.OK and (known or adjacent):
             # Beside the count before, even a doubted one: two alike are a change, not a spike.
-            neighbour = previous_root if column - previous_column <= 2 else usual
+            neighbour = previous_root if adjacent else usual
             high, low = max(usual, expected, neighbour), min(usual, expected, neighbour)
-            margin = SPIKE_SPREADS * max(spread, _POISSON_SPREAD)
-            if root > max(high * SPIKE_RATIO, high + margin) or root < min(
-                low / SPIKE_RATIO, low - margin
-            ):
+            too_high = root > max(high * SPIKE_RATIO, high + margin)
+            if too_high or root < min(low / SPIKE_RATIO, low - margin):
                 flag = Flag.SPIKE
         previous, previous_root, previous_column = count, root, column
 
@@ -159,13 +158,14 @@ def _check_row(counts: Floats, slots: Ints, cells: Ints, capacity: float, flags:
                 continue
             closed = count == 0
         if flag != Flag.OK or closed:
-            profile[slot::SLOTS_PER_DAY] = usual = expected = root
+            profile[slot::SLOTS_PER_DAY] = usual = root
+            miss = 0.0
         slot_doubts[slot] = cell_doubts[cell] = 0
 
         trusted += 1
         seen[cell] += 1
         if known:
-            rate = max(1 / seen[cell], 0.25)
+            rate = 1 / seen[cell] if seen[cell] < 4 else 0.25
             scatter[cell] += rate * (abs(root - usual) - scatter[cell])
             profile[cell] += rate * (root - usual)
         else:
@@ -173,6 +173,6 @@ def _check_row(counts: Floats, slots: Ints, cells: Ints, capacity: float, flags:
         if count > 0:
             # Zeros not yet doubted must not lower the expectations that the next are judged by.
             departure += 0.4 * ((root - usual if known else 0.0) - departure)
-            spread += 0.02 * (min(abs(root - expected), 4 * spread + 1) - spread)
+            spread += 0.02 * (min(miss, 4 * spread + 1) - spread)
             extra_repeats += 0.01 * (repeated - _POISSON_REPEAT / max(root, 1.0) - extra_repeats)
         level, peak = root, max(peak, count)
