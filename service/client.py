@@ -2,6 +2,7 @@
 
 import time
 from typing import Any
+from urllib.parse import quote
 
 import httpx
 
@@ -14,7 +15,10 @@ class Client:
         headers = {"Content-Type": "application/json"}
         if token:
             headers["Authorization"] = f"Bearer {token}"
-        self._http = httpx.Client(base_url=self._url, headers=headers, timeout=120)
+        try:
+            self._http = httpx.Client(base_url=self._url, headers=headers, timeout=120)
+        except httpx.InvalidURL:
+            raise ValueError(f"{url!r} is not a URL such as http://127.0.0.1:8000") from None
         self._has_answered = False
 
     def call(self, method: str, path: str, **request: Any) -> Any:
@@ -26,13 +30,21 @@ class Client:
                 self._has_answered = True
                 if response.status_code not in (502, 503, 504) or time.monotonic() > deadline:
                     break
-            except (httpx.TransportError, httpx.InvalidURL) as error:
+            except httpx.TransportError as error:
                 if not self._has_answered or time.monotonic() > deadline:
                     raise OSError(f"cannot reach the service at {self._url}: {error}") from None
             time.sleep(1)
         if not response.is_success:
             raise ValueError(f"the service answered {response.status_code}: {_detail(response)}")
-        return response.json()
+        try:
+            return response.json()
+        except ValueError:
+            raise ValueError(f"what answers at {self._url} is not Roadcast") from None
+
+    def call_segment(self, method: str, segment_id: str, action: str = "", **request: Any) -> Any:
+        # Dots are escaped too, or the ids "." and ".." would be taken for folders.
+        escaped = quote(segment_id, safe="").replace(".", "%2E")
+        return self.call(method, f"/segments/{escaped}{action}", **request)
 
 
 def _detail(response: httpx.Response) -> str:
@@ -41,5 +53,5 @@ def _detail(response: httpx.Response) -> str:
     except (ValueError, KeyError, TypeError):
         return response.reason_phrase
     if isinstance(detail, list):
-        return "; ".join(f"{'.'.join(map(str, f['loc'][1:]))}: {f['msg']}" for f in detail)
+        return "; ".join(f"{'.'.join(map(str, f['loc'][1:]))}: {f['msg']}" for f in detail[:3])
     return str(detail)

@@ -115,14 +115,7 @@ def write_counts(
     transaction: Transaction, register: Register, batches: Sequence[CountBatch], now: float
 ) -> None:
     """Append the batches to the log, registering the segments that they bring."""
-    rows = []
-    for batch in batches:
-        present = np.flatnonzero(np.bincount(batch.segments, minlength=1))
-        row_of_index = np.zeros(len(batch.segment_ids), np.int64)
-        row_of_index[present] = register.rows(
-            transaction, [batch.segment_ids[index] for index in present.tolist()]
-        )
-        rows.append(row_of_index[batch.segments])
+    rows = [register.rows_of(transaction, batch) for batch in batches]
     intervals = np.concatenate([batch.intervals for batch in batches])
     counts = np.concatenate([batch.counts for batch in batches])
     append_counts(transaction, np.concatenate(rows), intervals, counts, now)

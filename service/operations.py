@@ -1,20 +1,22 @@
-"""What an operator can do to segments and periods. Each act is one transaction, with its author."""
+"""What an operator can do to segments and periods. Each act is recorded with its author."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from service.engine.events import Event, Kind
 from service.engine.periods import Period
 from service.runtime import Service
 from service.store import journal, schema
-from service.store.archive import erase_forecasts
-from service.store.counts import erase_counts
+from service.store.archive import archived_origins, erase_forecasts
+from service.store.counts import compacted_days, erase_days, erase_logged
 from service.store.database import Transaction
 from service.store.incidents import erase_incidents
 from service.store.parts import count_parts, lane_spans
-from service.store.segments import describe, link, unlink
+from service.store.segments import CrowdedNode, describe, link, read_segment, successors, unlink
 
+ERASED_AT_ONCE = 100
+"""Days of counts, or origins of forecasts, in one transaction, so that ingest need not wait."""
 DETAILS = ("from_node", "to_node", "latitude", "longitude", "lanes", "road_class")
 
 
@@ -33,6 +35,8 @@ class Registration:
     """Those of `DETAILS` that are to change."""
     neighbours: Sequence[str] | None = None
     replaces: str | None = None
+    revives: bool = False
+    """Whether a retired segment is brought back. Loading a file again must not do that."""
 
 
 def find_row(service: Service, segment_id: str) -> int:
@@ -49,44 +53,38 @@ def register(
     actor: str,
     links: Sequence[tuple[str, str]] = (),
 ) -> None:
-    """Add or update segments, bringing back any that were retired, and add links."""
+    """Add or update segments and add links, all or nothing. Swaps come last, in order."""
     service.sync()
     known = service.fleet.segments.rows
-    named = {entry.segment_id for entry in registrations}
-    for entry in registrations:
-        for other in entry.neighbours or ():
-            if other not in named:
-                find_row(service, other)
-    names = sorted(named.union(*links, *(entry.neighbours or () for entry in registrations)))
-    if len(known) + sum(name not in known for name in names) > service.settings.max_segments:
+    named = {entry.segment_id for entry in registrations}.union(*links)
+    mentioned = {name for entry in registrations for name in entry.neighbours or ()}
+    mentioned.update(entry.replaces for entry in registrations if entry.replaces is not None)
+    rows = {name: find_row(service, name) for name in sorted(mentioned - named)}
+    if len(known) + sum(name not in known for name in named) > service.settings.max_segments:
         raise Conflict(f"there may be {service.settings.max_segments:,} segments at most")
-    swaps = {e.segment_id: _replaced(service, e) for e in registrations if e.replaces is not None}
 
     with service.store.write() as transaction:
-        rows = dict(zip(names, service.register.rows(transaction, names).tolist(), strict=True))
+        names = sorted(named)
+        rows.update(zip(names, service.register.rows(transaction, names).tolist(), strict=True))
         details: dict[int, dict[str, Any]] = {}
         pairs = [(rows[a], rows[b]) for a, b in links]
         for entry in registrations:
             row = rows[entry.segment_id]
-            details[row] = {"retired": False}
+            details.setdefault(row, {}).update(entry.details)
+            if entry.revives:
+                details[row]["retired"] = False
             if entry.neighbours is not None:
                 unlink(transaction, row)
                 pairs += [(row, rows[other]) for other in entry.neighbours]
-            if (old := swaps.get(entry.segment_id)) is not None:
-                predecessor = service.fleet.segments[old]
-                inherited = {name: getattr(predecessor, name) for name in DETAILS}
-                details[row] |= {
-                    name: value for name, value in inherited.items() if value is not None
-                }
-                details[row]["replaces"] = old
-                details[old] = {"retired": True, "from_node": None, "to_node": None}
-                moved = unlink(transaction, old)
-                pairs += [(row if a == old else a, row if b == old else b) for a, b in moved]
-                _note(transaction, f"replaced by {entry.segment_id}", old, actor)
-                _note(transaction, f"replaces {entry.replaces}", row, actor)
-            details[row] |= entry.details
-        describe(transaction, details)
+        try:
+            describe(transaction, details)
+        except CrowdedNode as fault:
+            raise Conflict(f"{fault}: leave a node out where it is not known") from None
         link(transaction, pairs)
+        for entry in registrations:
+            if entry.replaces is not None:
+                now = service.fleet.clock.time
+                _swap(transaction, rows[entry.replaces], rows[entry.segment_id], now, actor)
         if len(registrations) == 1 and not links:
             _note(transaction, "registered", rows[registrations[0].segment_id], actor)
         else:
@@ -103,21 +101,30 @@ def retire(service: Service, row: int, actor: str) -> None:
 
 
 def erase(service: Service, row: int, actor: str) -> None:
-    """Delete a segment's id, description, counts, forecasts and records for good."""
-    segment_id = service.fleet.segments.ids[row]
-    with service.store.write() as transaction:
+    """Delete a segment's id, description, counts, forecasts and records for good.
+
+    The id goes last, so an erasure that was interrupted can be asked for again.
+    """
+    store, segment_id = service.store, service.fleet.segments.ids[row]
+    retire(service, row, actor)
+    with store.read() as connection:
+        days, origins = sorted(compacted_days(connection)), archived_origins(connection)
+    for erase_from, keys in ((erase_days, days), (erase_forecasts, origins)):
+        for some in _in_groups(keys):
+            with store.write() as transaction:
+                erase_from(transaction, row, some)
+    with store.write() as transaction:
         execute = transaction.connection.execute
-        blank = dict.fromkeys(("segment_id", "replaces", *DETAILS))
-        describe(transaction, {row: {**blank, "retired": True}})
+        erase_days(transaction, row, erase_logged(transaction, row))
+        erase_incidents(transaction, row)
+        orphans = {heir: {"replaces": None} for heir in successors(transaction.connection, row)}
+        describe(transaction, {row: dict.fromkeys(("segment_id", "replaces", *DETAILS)), **orphans})
         unlink(transaction, row)
-        for erase_from in (erase_counts, erase_forecasts, erase_incidents):
-            erase_from(transaction, row)
         for table in (count_parts, lane_spans):
             execute(table.delete().where(table.c.segment_id == segment_id))
         for table in (schema.events, schema.requests):
             execute(table.delete().where(table.c.row == row))
-        cancel = schema.periods.update().where(schema.periods.c.row == row)
-        execute(cancel.values(cancelled=True, reason="", revision=transaction.revision))
+        journal.change_periods(transaction, schema.periods.c.row == row, cancelled=True, reason="")
         _note(transaction, "erased a segment", None, actor)
     service.sync()
 
@@ -138,35 +145,74 @@ def ask_trainer(service: Service, actor: str, row: int | None = None) -> None:
 
 
 def add_period(service: Service, **fields: Any) -> Period:
+    """Sending the same period again gives back the first."""
     with service.store.write() as transaction:
-        period = Period(journal.add_period(transaction, **fields), **fields)
-        what = "planned a closure" if period.closed else "excluded a period"
-        _note(transaction, f"{what}: {period.reason}", period.row, period.actor)
+        if (period_id := journal.find_period(transaction.connection, **fields)) is None:
+            period_id = journal.add_period(transaction, **fields)
+            what = "planned a closure" if fields["closed"] else "excluded a period"
+            _note(transaction, f"{what}: {fields['reason']}", fields["row"], fields["actor"])
     service.sync()
+    return Period(period_id, **fields)
+
+
+def find_period(service: Service, period_id: int, closed: bool) -> Period:
+    service.sync()
+    period = service.fleet.periods.get(period_id)
+    if period is None or period.closed != closed:
+        raise Unknown(f"there is no {'closure' if closed else 'exclusion'} with id {period_id}")
     return period
 
 
-def cancel_period(service: Service, period_id: int, closed: bool, actor: str) -> None:
-    service.sync()
-    what = "closure" if closed else "exclusion"
-    period = service.fleet.periods.get(period_id)
-    if period is None or period.closed != closed:
-        raise Unknown(f"there is no {what} with id {period_id}")
+def end_period(service: Service, period: Period, stop: int, actor: str) -> Period:
+    _change_period(service, period, "moved the end of", actor, stop=stop)
+    return replace(period, stop=stop)
+
+
+def cancel_period(service: Service, period: Period, actor: str) -> None:
+    _change_period(service, period, "cancelled", actor, cancelled=True)
+
+
+def _change_period(service: Service, period: Period, act: str, actor: str, **changes: Any) -> None:
+    what = "closure" if period.closed else "exclusion"
     with service.store.write() as transaction:
-        journal.cancel_period(transaction, period_id)
-        _note(transaction, f"cancelled {what} {period_id}: {period.reason}", period.row, actor)
+        journal.change_periods(transaction, schema.periods.c.id == period.id, **changes)
+        _note(transaction, f"{act} {what} {period.id}: {period.reason}", period.row, actor)
     service.sync()
 
 
-def _replaced(service: Service, entry: Registration) -> int:
-    segments = service.fleet.segments
-    old = find_row(service, entry.replaces or "")
-    ancestor: int | None = old
+def _swap(transaction: Transaction, old_row: int, new_row: int, now: int, actor: str) -> None:
+    """The new detector takes the old one's description, links and unfinished closures."""
+    connection = transaction.connection
+    old, new = read_segment(connection, old_row), read_segment(connection, new_row)
+    if new.replaces == old_row:
+        return
+    ancestor: int | None = old_row
     while ancestor is not None:
-        if segments.ids[ancestor] == entry.segment_id:
+        if ancestor == new_row:
             raise Conflict("replaces: a segment cannot replace itself or its own successor")
-        ancestor = segments[ancestor].replaces
-    return old
+        ancestor = read_segment(connection, ancestor).replaces
+    if old.retired and (heirs := successors(connection, old_row)):
+        heir = read_segment(connection, heirs[0]).segment_id
+        raise Conflict(f"replaces: {old.segment_id!r} has been replaced already, by {heir!r}")
+    moved = unlink(transaction, old_row)
+    inherited = {name: getattr(old, name) for name in DETAILS if getattr(new, name) is None}
+    describe(
+        transaction,
+        {
+            new_row: {**inherited, "replaces": old_row, "retired": False},
+            old_row: {"retired": True, "from_node": None, "to_node": None},
+        },
+    )
+    link(transaction, [(new_row, b) if a == old_row else (a, new_row) for a, b in moved])
+    periods = schema.periods.c
+    unfinished = (periods.row == old_row) & periods.closed & (periods.stop > now)
+    journal.change_periods(transaction, unfinished, row=new_row)
+    _note(transaction, f"replaced by {new.segment_id}", old_row, actor)
+    _note(transaction, f"replaces {old.segment_id}", new_row, actor)
+
+
+def _in_groups(keys: Sequence[int]) -> Iterator[Sequence[int]]:
+    return (keys[start : start + ERASED_AT_ONCE] for start in range(0, len(keys), ERASED_AT_ONCE))
 
 
 def _note(transaction: Transaction, what: str, row: int | None, actor: str) -> None:

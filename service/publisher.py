@@ -48,7 +48,8 @@ class Publisher:
             return
         self._published.grow(size)
         published = self._published.records
-        if len(news := np.flatnonzero(_differ(issued, published[rows]))):
+        is_live = not self._follower.fleet.clock.is_only_history
+        if len(news := np.flatnonzero(_differ(issued, published[rows]) & is_live)):
             packed = pack_forecasts(rows[news], issued[news])
             with self._store.write(epoch) as transaction:
                 archive_forecasts(transaction, packed)

@@ -1,5 +1,7 @@
 """Stored counts, each with the reason, if any, that it is kept out of training."""
 
+from functools import partial
+
 import numpy as np
 from sqlalchemy import Connection
 
@@ -7,6 +9,7 @@ from learners.arrays import Floats, Ints
 from monitoring.sensors import Flag, check_counts
 from service.engine.fleet import Fleet
 from service.engine.periods import covered
+from service.engine.swaps import with_inherited
 from service.store.counts import read_counts
 
 FLAG_NAMES = (*(flag.name.lower() for flag in Flag), "excluded", "closed")
@@ -15,13 +18,24 @@ FLAG_NAMES = (*(flag.name.lower() for flag in Flag), "excluded", "closed")
 def recall_counts(
     connection: Connection, fleet: Fleet, rows: Ints, first: int, stop: int
 ) -> tuple[Floats, Ints]:
-    """[rows, intervals]: the counts, NaN where missing, and indexes into `FLAG_NAMES`."""
+    """[rows, intervals]: the counts, NaN where missing, and indexes into `FLAG_NAMES`.
+
+    Each day is checked against its own context, as the engine did, so a count's flag does not
+    depend on the period asked for.
+    """
     calendar, start = fleet.calendar, fleet.context_start(first)
     counts = read_counts(connection, rows, start, stop)
     marks = np.zeros(counts.shape, np.uint8)
     for name, closed in (("excluded", False), ("closed", True)):
         periods = [period for period in fleet.periods.values() if period.closed == closed]
         marks[covered(periods, rows, start, stop)] = FLAG_NAMES.index(name)
-    timeline = calendar.timeline(calendar.day_of(start), calendar.day_of(stop))
-    flags = check_counts(np.where(marks, np.nan, counts), timeline, fleet.segments.lanes(rows))
-    return counts[:, first - start :], (flags | marks)[:, first - start :]
+    admitted = with_inherited(fleet, rows, start, counts, partial(read_counts, connection))
+    admitted[marks != 0] = np.nan
+    for day in range(calendar.day_of(first), calendar.day_of(stop - 1) + 1):
+        today = slice(calendar.start_of(day) - start, calendar.start_of(day + 1) - start)
+        since = fleet.context_start(calendar.start_of(day))
+        context = admitted[:, since - start : today.stop]
+        timeline = calendar.timeline(calendar.day_of(since), day)
+        flags = check_counts(context, timeline, fleet.segments.lanes(rows))
+        marks[:, today] |= flags[:, start + today.start - since :]
+    return counts[:, first - start :], marks[:, first - start :]

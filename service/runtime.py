@@ -5,8 +5,11 @@ import threading
 import time
 from collections.abc import Callable
 
+import numpy as np
+
 from monitoring.metrics import FleetStatus, Metrics
 from monitoring.repairs import escalated
+from monitoring.sensors import Flag
 from service.board import Board
 from service.calendar import time_zone
 from service.counts import INTERVAL_SECONDS
@@ -19,9 +22,9 @@ from service.kafka.consumer import Consumer, Handler
 from service.kafka.producer import Producer
 from service.messages import CountDecoder
 from service.publisher import Publisher
-from service.roads import attach_network
+from service.roads import attach_network, place_detectors
 from service.settings import Settings
-from service.store.database import STORE_ERRORS, Deposed
+from service.store.database import STORE_ERRORS, Deposed, cause_of
 from service.store.follower import Follower
 from service.store.leadership import Leadership
 from service.store.opening import open_store, settle_timezone, store_calendar
@@ -73,6 +76,9 @@ class Service:
         self._every(0.1, "follower", self.sync)
         self._every(0.1, "publisher", lambda: self.publisher.tick(self.leadership.epoch))
         self._every(1.0, "supervisor", self.supervisor.tick)
+        if network := self.network:
+            threading.Thread(target=network.warm_up, name="network", daemon=True).start()
+            self._every(5.0, "placer", lambda: place_detectors(network, self.follower, self.store))
         if consumer := self._consumer:
             self._every(1.0, "consumer", lambda: consumer.run(self.stopping))
 
@@ -105,19 +111,22 @@ class Service:
     def status(self) -> FleetStatus:
         with self.follower.lock:
             fleet, rows = self.fleet, self.fleet.segments.active()
-            whole = len(rows) == len(fleet.segments)
-            which = slice(None) if whole else rows  # a slice spares copying the scores
+            ids, repairs = fleet.segments.ids, fleet.repairs.records[rows]
             cursor, stream = fleet.progress.cursor, fleet.clock.state
+            sensors = self.board.issued.records["sensor"][rows]
+            lag = max(stream.time - cursor, 0) if cursor >= max(stream.imported_through, 1) else 0
             return FleetStatus(
-                segment_ids=fleet.segments.ids if whole else [fleet.segments.ids[r] for r in rows],
-                scores=fleet.scores.records[which],
-                sensor_states=self.board.issued.records["sensor"][which],
-                on_fallback=fleet.models.table.records["source"][which] == Source.FALLBACK,
-                escalated=escalated(fleet.repairs.records[which], cursor),
+                segment_ids=ids if len(rows) == len(ids) else [ids[row] for row in rows],
+                scores=fleet.scores.records,
+                score_rows=rows,
+                sensor_states=np.where(fleet.expected_to_report(rows), sensors, Flag.OK),
+                on_fallback=fleet.models.table.records["source"][rows] == Source.FALLBACK,
+                escalated=escalated(repairs, cursor)
+                & (repairs["raced_at"] > stream.imported_through),
                 feed_silence_seconds=self.clock() - (stream.heard_at or self._started_at),
                 stream_time_seconds=stream.time * INTERVAL_SECONDS,
-                trainer_lag_seconds=max(stream.time - cursor, 0) * INTERVAL_SECONDS * bool(cursor),
-                store_up=self.store_up,
+                trainer_lag_seconds=lag * INTERVAL_SECONDS,
+                store_up=self.store_up and self.store.takes_writes,
                 leader=self.leadership.epoch is not None,
                 broker_up=self._consumer.broker_up if self._consumer else None,
                 consumer_lag=self._consumer.lag if self._consumer else 0,
@@ -140,7 +149,7 @@ class Service:
                 try:
                     work()
                 except (*STORE_ERRORS, Deposed) as error:
-                    log.warning("the %s is waiting for the store: %s", name, type(error).__name__)
+                    log.warning("the %s is waiting for the store: %s", name, cause_of(error))
                     self.stopping.wait(1)
                 except Exception:
                     log.exception("the %s failed, and will try again", name)

@@ -1,7 +1,7 @@
 """Forecasts beside what came true and beside the plain baselines, a block and a day at a time."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -27,6 +27,7 @@ class Scope:
 
     steps: int = STEPS
     origins: range = ALL_TIME
+    """With a step, a sample of them."""
     segment_ids: Collection[str] = ()
     """Empty for all."""
 
@@ -56,15 +57,15 @@ class Outcomes:
     def frame(self) -> pl.DataFrame:
         columns, rows = np.nonzero(~np.isnan(self.counts.T))
         steps = self.actual.shape[-1]
-        origins = np.repeat(columns + self.origins.start, steps)
+        origins = np.repeat(np.array(self.origins)[columns], steps)
         step = np.tile(np.arange(1, steps + 1, dtype=np.int16), len(rows))
         values = {**vars(self.forecast), "actual": self.actual}
         return pl.DataFrame(
             {
                 "segment_id": pl.Series(self.segment_ids).gather(np.repeat(rows, steps)),
-                "origin": _timestamps(origins),
+                "origin": timestamps(origins),
                 "step": step,
-                "timestamp": _timestamps(origins + step),
+                "timestamp": timestamps(origins + step),
                 **{
                     name: pl.Series(part[rows, columns].ravel(), nan_to_null=True).cast(pl.Float32)
                     for name, part in values.items()
@@ -96,38 +97,40 @@ def backtest(
 
 def _outcomes(fleet: Fleet, verdict: Verdict, scope: Scope) -> Outcomes | None:
     window, steps, names = verdict.window, scope.steps, fleet.segments.ids
-    first = max(verdict.origins.start, scope.origins.start)
-    stop = min(verdict.origins.stop, scope.origins.stop)
+    chosen = [origin for origin in verdict.origins if origin in scope.origins]
     wanted = [not scope.segment_ids or names[row] in scope.segment_ids for row in verdict.rows]
-    if first >= stop or not any(wanted):
+    if not chosen or not any(wanted):
         return None
-    rows, origins = verdict.rows[wanted], range(first, stop)
-    during = slice(first - verdict.origins.start, stop - verdict.origins.start)
-    parts = {name: part[:, during, :steps] for name, part in vars(verdict.forecast).items()}
+    first, stop, stride = chosen[0], chosen[-1] + 1, scope.origins.step
+    rows, origins = verdict.rows[wanted], range(first, stop, stride)
+    during = slice(first - verdict.origins.start, stop - verdict.origins.start, stride)
+    parts = {name: part[wanted, during, :steps] for name, part in vars(verdict.forecast).items()}
     if steps > STEPS:
-        far = [forecast_from(fleet, verdict.rows, window, verdict.own, o, steps) for o in origins]
+        seen = replace(window, observations=window.observations[np.flatnonzero(wanted)])
+        far = [forecast_from(fleet, rows, seen, verdict.own[wanted], o, steps) for o in origins]
         for name, near in parts.items():
             beyond = np.concatenate([getattr(each, name)[..., STEPS:] for each in far], axis=1)
             parts[name] = np.concatenate([near, beyond], axis=2)
 
     def ahead(shift: int) -> Floats:
         counts = fleet.history.read(rows, first + 1 - shift, stop + steps - shift)
-        return sliding_window_view(counts, steps, axis=1)
+        return sliding_window_view(counts, steps, axis=1)[:, ::stride]
 
     columns = range(first - window.first, stop - window.first)
-    last_value, last_week = last_values(window.counts[wanted], columns)[..., None], ahead(WEEK)
+    last_value = last_values(window.counts[wanted], columns)[:, ::stride, None]
+    last_week = ahead(WEEK)
     return Outcomes(
         rows,
         [names[row] for row in rows],
         origins,
-        window.counts[wanted, columns.start : columns.stop],
-        window.flags[wanted, columns.start : columns.stop],
-        Forecast(**{name: part[wanted] for name, part in parts.items()}),
+        window.counts[wanted, columns.start : columns.stop : stride],
+        window.flags[wanted, columns.start : columns.stop : stride],
+        Forecast(**parts),
         ahead(0),
         np.broadcast_to(last_value, last_week.shape),
         np.where(np.isnan(last_week), last_value, last_week),
     )
 
 
-def _timestamps(intervals: Ints) -> pl.Series:
+def timestamps(intervals: Ints) -> pl.Series:
     return pl.Series(intervals * (INTERVAL_SECONDS * 1_000_000)).cast(pl.Datetime("us", "UTC"))

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from learners.arrays import Ints
-from monitoring.scores import forgive
+from learners.timeline import SLOTS_PER_DAY
 from service.engine.clock import NEVER
 from service.engine.events import Event, Kind
 from service.engine.fleet import Fleet
@@ -38,19 +38,21 @@ class Caretaker:
         return self._judge(range(start, stop))
 
     def retrain_again(self, actor: str) -> list[Event]:
-        """Train on the last closed day once more, as after a correction or an import."""
-        day = self._fleet.progress.trained_through
-        return self._retrain(day, actor) if day else []
+        """Train on the last closed day that has counts, as after a correction or an import."""
+        fleet, day_of = self._fleet, self._fleet.calendar.day_of
+        starts = [day * SLOTS_PER_DAY for day in fleet.history.days_with_counts]
+        days = {day_of(start + at) for start in starts for at in (0, SLOTS_PER_DAY - 1)}
+        for day in sorted(days, reverse=True):
+            if day < day_of(fleet.progress.cursor) and (events := self._retrain(day, actor)):
+                return events
+        return []
 
     def repair(self, row: int, actor: str) -> list[Event]:
         fleet, rows = self._fleet, np.array([row])
         if fleet.progress.cursor == NEVER:
             return []
         self._hold(fleet.progress.cursor - 1)
-        events = repair(fleet, self._policy, rows, fleet.progress.cursor - 1, actor)
-        forgive(fleet.scores.records, rows)
-        fleet.scores.touch(rows)
-        return self._tallied(events)
+        return self._tallied(repair(fleet, self._policy, rows, fleet.progress.cursor - 1, actor))
 
     def _judge(self, origins: range) -> list[Event]:
         def judge_block(rows: Ints) -> list[Event]:

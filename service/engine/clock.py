@@ -21,6 +21,7 @@ ARRIVALS = np.dtype(
         ("newest", "i8"),
         ("unconfirmed", "i8"),  # a jump of over a day, waiting for a second count near it
         ("heard", "i8"),  # how many counts the fleet had sent when this segment last did
+        ("live", "?"),  # whether any count came from the feed, rather than by import
     ]
 )
 
@@ -34,6 +35,8 @@ class StreamState:
     """Wall-clock seconds when some segment last moved forward."""
     jump_row: int = -1
     """The segment whose jump was the last to go unconfirmed."""
+    imported_through: int = NEVER
+    """The newest imported interval. Nothing that the engine met up to there raises an alert."""
 
 
 class StreamClock:
@@ -45,7 +48,13 @@ class StreamClock:
     def time(self) -> int:
         return self.state.time
 
-    def hear(self, rows: Ints, intervals: Ints, now: float) -> None:
+    @property
+    def is_only_history(self) -> bool:
+        """Whether counts have been imported, and the feed has yet to take over from them."""
+        return self.state.imported_through != NEVER and not self.state.heard_at
+
+    def hear(self, rows: Ints, intervals: Ints, now: float | None) -> None:
+        """`now` is None for imported counts, which say nothing about the feed."""
         state, records = self.state, self.arrivals.records
         state.jump_row, moved = _record(
             records,
@@ -57,8 +66,11 @@ class StreamClock:
         )
         self.arrivals.touch(rows)
         state.counts += len(rows)
-        if moved:
-            state.heard_at = now
+        if now is None:
+            state.imported_through = max(state.imported_through, int(intervals.max()))
+        else:
+            records["live"][rows] = True
+            state.heard_at = now if moved else state.heard_at
         lately = state.counts - REPORTING_ROUNDS * np.count_nonzero(records["heard"])
         reporting = records["newest"][(records["heard"] > lately) & (records["newest"] != NEVER)]
         if len(reporting):

@@ -6,8 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
-from learners.arrays import Floats, Ints
+from learners.arrays import Bools, Floats, Ints
 from learners.counts import CONTEXT_DAYS
+from learners.timeline import SLOTS_PER_DAY
 from monitoring.repairs import REPAIRS
 from monitoring.scores import SCORES
 from service.calendar import Calendar
@@ -93,7 +94,7 @@ class Fleet:
             table.grow(len(self.segments))
         self.derived.clear()
 
-    def add_counts(self, rows: Ints, intervals: Ints, counts: Floats, now: float) -> None:
+    def add_counts(self, rows: Ints, intervals: Ints, counts: Floats, now: float | None) -> None:
         self.history.write(rows, intervals, counts)
         self.clock.hear(rows, intervals, now)
         self.derived.clear()
@@ -103,6 +104,14 @@ class Fleet:
         rows = self.segments.active()
         oldest = self.clock.arrivals.records["oldest"][rows]
         return rows[(oldest != NEVER) & (oldest < stop)]
+
+    def expected_to_report(self, rows: Ints) -> Bools:
+        """Not so a road that has yet to open, nor a detector known only from old history."""
+        clock = self.clock
+        lately = clock.newest(rows) > max(clock.time - 7 * SLOTS_PER_DAY, NEVER)
+        awaited = (lately | (self.segments.predecessors(rows) >= 0)) & (not clock.is_only_history)
+        expected: Bools = clock.arrivals.records["live"][rows] | awaited
+        return expected
 
     def context_start(self, interval: int, extra_days: int = 0) -> int:
         """The oldest interval that a forecast made at `interval` can draw on."""

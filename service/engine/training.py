@@ -36,7 +36,8 @@ def retrain_fleet(fleet: Fleet, policy: Policy, day: int, actor: str | None = No
 
     outcome = "accepted" if report.accepted else "refused"
     fleet.progress.trained_through = day
-    fleet.progress.retrains[outcome] = fleet.progress.retrains.get(outcome, 0) + 1
+    if report.accepted or start > fleet.clock.state.imported_through:  # refusals raise an alert
+        fleet.progress.retrains[outcome] = fleet.progress.retrains.get(outcome, 0) + 1
     return Event(
         Kind.RETRAIN,
         f"trained through {date_of(day)}; the new shared weights were {outcome}",

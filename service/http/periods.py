@@ -33,6 +33,10 @@ class NewPeriod(Body):
     reason: Text = Field(examples=["Resurfacing"])
 
 
+class NewEnd(Body):
+    end: Moment = Field(validation_alias=AliasChoices("end", "to"))
+
+
 class PeriodView(BaseModel):
     id: int
     segment_id: str | None
@@ -67,17 +71,27 @@ def _routes(path: str, closed: bool, purpose: str) -> APIRouter:
     def show(
         service: Running, segment_id: Annotated[SegmentId | None, Query()] = None
     ) -> dict[str, list[PeriodView]]:
-        """All of them, or those that bear on one segment."""
+        """All of them, or those that bear on one segment, in order of start."""
         periods = [period for period in service.fleet.periods.values() if period.closed == closed]
         if segment_id is not None:
             row = operations.find_row(service, segment_id)
             periods = [period for period in periods if period.row in (row, None)]
+        periods.sort(key=lambda period: (period.first, period.id))
         return {path.lstrip("/"): [_view(service, period) for period in periods]}
+
+    @routes.patch("/{period_id}", responses=problems(404))
+    def move_end(service: Running, period_id: int, new: NewEnd, actor: Actor) -> PeriodView:
+        """For works that finish early or run over."""
+        period = operations.find_period(service, period_id, closed)
+        stop = -interval_at(-seconds_of(service, new.end, "end"))
+        if stop <= period.first:
+            raise BadRequest("end must be after start")
+        return _view(service, operations.end_period(service, period, stop, actor))
 
     @routes.delete("/{period_id}", responses=problems(404))
     def cancel(service: Running, period_id: int, actor: Actor) -> Done:
-        """Its counts are learned from again."""
-        operations.cancel_period(service, period_id, closed, actor)
+        """As if it had never been: its counts are learned from again."""
+        operations.cancel_period(service, operations.find_period(service, period_id, closed), actor)
         return Done(status="cancelled")
 
     return routes

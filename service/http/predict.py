@@ -1,13 +1,16 @@
 """Forecasts: the current ones, and past ones as they were issued."""
 
+from collections.abc import Iterator
 from typing import Annotated
 
 import msgspec
 import numpy as np
 from fastapi import APIRouter, Query, Response
+from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
 from learners.timeline import SLOTS_PER_DAY, STEPS
+from service.engine.tables import blocks_of
 from service.http.common import (
     Body,
     From,
@@ -32,6 +35,9 @@ class Wanted(Body):
     steps: Steps = STEPS
 
 
+EVERY_SEGMENT = Wanted.model_validate({})
+
+
 class Predictions(BaseModel):
     predictions: list[Prediction]
     unknown: list[str]
@@ -53,7 +59,7 @@ def predict_one(
 
 
 @router.post("/predict", response_model=Predictions)
-def predict_many(service: Running, wanted: Wanted) -> Response:
+def predict_many(service: Running, wanted: Wanted = EVERY_SEGMENT) -> Response:
     """Forecasts for the segments named, or for all. This changes nothing."""
     unknown: list[str] = []
     with service.follower.lock:
@@ -64,8 +70,18 @@ def predict_many(service: Running, wanted: Wanted) -> Response:
             found = {name: segments.active_row(name) for name in wanted.segment_ids}
             rows = np.array([row for row in found.values() if row is not None], np.int64)
             unknown = [name for name, row in found.items() if row is None]
-    replies = service.board.replies(rows, wanted.steps)
-    return json_list("predictions", replies, b',"unknown":' + msgspec.json.encode(unknown))
+    rest = b',"unknown":' + msgspec.json.encode(unknown)
+    if wanted.steps == STEPS:
+        return json_list("predictions", service.board.replies(rows), rest)
+
+    def pieces() -> Iterator[bytes]:
+        # A whole day for a large fleet is too much to hold, or to make ingest wait for.
+        yield b'{"predictions":['
+        for number, block in enumerate(blocks_of(rows)):
+            yield b"," * (number > 0) + b",".join(service.board.replies(block, wanted.steps))
+        yield b"]%b}" % rest
+
+    return StreamingResponse(pieces(), media_type="application/json")
 
 
 @router.get("/forecasts", response_model=PastForecasts, responses=problems(404))

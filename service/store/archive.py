@@ -1,6 +1,6 @@
 """Forecasts exactly as they were issued, kept by block of segments and by origin."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 from sqlalchemy import Connection, select
@@ -42,15 +42,19 @@ def read_forecasts(
             yield found[wanted], issued[wanted]
 
 
-def erase_forecasts(transaction: Transaction, row: int) -> None:
+def archived_origins(connection: Connection) -> list[int]:
+    return list(connection.scalars(select(forecasts.c.origin).distinct().order_by("origin")))
+
+
+def erase_forecasts(transaction: Transaction, row: int, origins: Collection[int]) -> None:
     connection, in_block = transaction.connection, forecasts.c.block == row // BLOCK
-    keys = connection.execute(select(forecasts.c.origin, forecasts.c.revision).where(in_block))
-    for origin, revision in keys.all():
-        same = in_block & (forecasts.c.origin == origin) & (forecasts.c.revision == revision)
-        payload = connection.execute(select(forecasts.c.payload).where(same)).scalar_one()
+    found = connection.execute(select(forecasts).where(in_block, forecasts.c.origin.in_(origins)))
+    for _, origin, revision, payload in found.all():
         rows, issued = _unpack(unpack(payload))
-        payload = _pack(rows[rows != row], issued[rows != row])
-        connection.execute(forecasts.update().where(same).values(payload=payload))
+        if row in rows:
+            same = in_block & (forecasts.c.origin == origin) & (forecasts.c.revision == revision)
+            payload = _pack(rows[rows != row], issued[rows != row])
+            connection.execute(forecasts.update().where(same).values(payload=payload))
 
 
 def _pack(rows: Ints, issued: Records) -> bytes:

@@ -4,13 +4,13 @@ Appending is quick whatever the order of arrival, followers read the log in comm
 whole day of the fleet loads in milliseconds.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, func, select
 
-from learners.arrays import Floats, Ints
+from learners.arrays import Bools, Floats, Ints
 from learners.timeline import SLOTS_PER_DAY
 from service.engine.history import with_rows
 from service.engine.tables import BLOCK, groups_of
@@ -20,6 +20,8 @@ from service.store.schema import count_days, count_log, head, upsert
 
 READ_AT_ONCE = 2_000_000
 """Counts of the log that a reader takes in one go, which bounds its memory."""
+_WITHDRAWN = -1
+"""In a day array, a count that was later corrected to missing. An import leaves it so."""
 _EMPTY_DAY = np.empty((0, SLOTS_PER_DAY), np.float32)
 
 
@@ -30,10 +32,21 @@ class LogEntry:
     rows: Ints
     intervals: Ints
     counts: Floats
+    imported: bool
+
+    @property
+    def heard_at(self) -> float | None:
+        """When the feed delivered these counts. None for imported history."""
+        return None if self.imported else self.written_at
 
 
 def append_counts(
-    transaction: Transaction, rows: Ints, intervals: Ints, counts: Floats, now: float
+    transaction: Transaction,
+    rows: Ints,
+    intervals: Ints,
+    counts: Floats,
+    now: float,
+    imported: bool = False,
 ) -> None:
     """At most once in a transaction. Of repeats, the last wins."""
     if not len(rows):
@@ -45,6 +58,7 @@ def append_counts(
         "rows": rows[kept].astype(np.int32),
         "intervals": intervals[kept].astype(np.int32),
         "counts": counts[kept].astype(np.float32),
+        "imported": np.array(imported),
     }
     transaction.connection.execute(
         count_log.insert(),
@@ -74,6 +88,22 @@ def read_log(connection: Connection, after: int, through: int) -> tuple[list[Log
 
 def read_days(connection: Connection, days: range, rows: Ints | None = None) -> Floats:
     """[rows, intervals of these UTC days], exactly as stored. By default, every row with counts."""
+    counts = _read_cells(connection, days, rows)
+    counts[counts == _WITHDRAWN] = np.nan
+    return counts
+
+
+def are_vacant(connection: Connection, rows: Ints, intervals: Ints) -> Bools:
+    """For each row and interval, whether it has never had a count."""
+    vacant = np.empty(len(rows), bool)
+    for day, at in groups_of(intervals // SLOTS_PER_DAY):
+        present, index = np.unique(rows[at], return_inverse=True)
+        cells = _read_cells(connection, range(day, day + 1), present)
+        vacant[at] = np.isnan(cells[index, intervals[at] % SLOTS_PER_DAY])
+    return vacant
+
+
+def _read_cells(connection: Connection, days: range, rows: Ints | None) -> Floats:
     in_range = count_days.c.day.between(days.start, days.stop - 1)
     if rows is not None:
         in_range &= count_days.c.block.in_(np.unique(rows // BLOCK).tolist())
@@ -131,25 +161,34 @@ def trim_log(transaction: Transaction, written_before: float) -> None:
         transaction.set_head(trimmed_through=through)
 
 
-def erase_counts(transaction: Transaction, row: int) -> None:
-    connection = transaction.connection
-    for entry in list(_entries(connection)):
-        if (entry.rows == row).any():
-            counts = np.where(entry.rows == row, np.nan, entry.counts)
-            payload = pack({"rows": entry.rows, "intervals": entry.intervals, "counts": counts})
-            same = count_log.c.revision == entry.revision
-            connection.execute(count_log.update().where(same).values(payload=payload))
-    for day in compacted_days(connection):
-        same = (count_days.c.day == day) & (count_days.c.block == row // BLOCK)
-        for grid in _grids(connection, same).values():
-            grid[row % BLOCK : row % BLOCK + 1] = np.nan
-            _save_grid(connection, day, row // BLOCK, grid)
+def erase_logged(transaction: Transaction, row: int) -> set[int]:
+    """Blank a row's counts in the log. Returns the days that they belong to."""
+    connection, days = transaction.connection, set()
+    for revision in connection.scalars(select(count_log.c.revision)).all():
+        same = count_log.c.revision == revision
+        columns = unpack(connection.execute(select(count_log.c.payload).where(same)).scalar_one())
+        if (erased := columns["rows"] == row).any():
+            columns["counts"][erased] = np.nan
+            connection.execute(count_log.update().where(same).values(payload=pack(columns)))
+            days.update((columns["intervals"][erased] // SLOTS_PER_DAY).tolist())
+    return days
+
+
+def erase_days(transaction: Transaction, row: int, days: Collection[int]) -> None:
+    block, place = divmod(row, BLOCK)
+    wanted = count_days.c.day.in_(days) & (count_days.c.block == block)
+    for (day, _), grid in _grids(transaction.connection, wanted).items():
+        if not np.isnan(grid[place : place + 1]).all():
+            grid[place] = np.nan
+            _save_grid(transaction.connection, day, block, grid)
 
 
 def _entries(connection: Connection, *where: ColumnElement[bool]) -> Iterator[LogEntry]:
     query = select(count_log.c.revision, count_log.c.written_at, count_log.c.payload).where(*where)
     for revision, written_at, payload in connection.execute(query.order_by("revision")):
-        yield LogEntry(revision, written_at, **unpack(payload))
+        columns = unpack(payload)
+        imported = bool(columns.pop("imported", False))
+        yield LogEntry(revision, written_at, imported=imported, **columns)
 
 
 def _grids(connection: Connection, where: ColumnElement[bool]) -> dict[tuple[int, int], Floats]:
@@ -177,5 +216,10 @@ def _pieces(
 
 def _folded(grid: Floats, rows: Ints, columns: Ints, counts: Floats) -> Floats:
     grid = with_rows(grid, int(rows.max()) + 1)
-    grid[rows, columns] = counts  # NumPy assigns in order, so a later count replaces an earlier one
+    missing = np.isnan(counts)
+    # NumPy assigns in order, so a later count replaces an earlier one.
+    if missing.any():
+        grid[rows[~missing], columns[~missing]] = _WITHDRAWN
+        counts = np.where(missing & ~np.isnan(grid[rows, columns]), _WITHDRAWN, counts)
+    grid[rows, columns] = counts
     return grid

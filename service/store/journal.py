@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, fields
 from typing import Any
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import ColumnElement, Connection, Row, select
 
 from service.engine.events import Event, Kind
 from service.engine.periods import Period
@@ -31,7 +31,11 @@ def read_events(
 
 
 def request(transaction: Transaction, actor: str, row: int | None = None) -> None:
-    """Ask the trainer to repair a segment or, given none, to retrain the fleet."""
+    """Ask the trainer to repair a segment or, given none, to retrain the fleet.
+
+    It takes the place of a like request that is still waiting.
+    """
+    transaction.connection.execute(requests.delete().where(requests.c.row == row))
     asked = {"revision": transaction.revision, "row": row, "actor": actor}
     transaction.connection.execute(requests.insert(), asked)
     reason = "asked for a retrain" if row is None else "asked for a repair"
@@ -51,9 +55,14 @@ def add_period(transaction: Transaction, **period: Any) -> int:
     return int(transaction.connection.execute(added.returning(periods.c.id)).scalar_one())
 
 
-def cancel_period(transaction: Transaction, period_id: int) -> None:
-    cancel = periods.update().values(revision=transaction.revision, cancelled=True)
-    transaction.connection.execute(cancel.where(periods.c.id == period_id))
+def find_period(connection: Connection, **period: Any) -> int | None:
+    """The id of a period in force that has these fields."""
+    return connection.scalar(select(periods.c.id).filter_by(cancelled=False, **period).limit(1))
+
+
+def change_periods(transaction: Transaction, which: ColumnElement[bool], **changes: Any) -> None:
+    change = periods.update().values(revision=transaction.revision, **changes)
+    transaction.connection.execute(change.where(which))
 
 
 def read_periods(connection: Connection, after: int) -> dict[int, Period | None]:
