@@ -7,13 +7,23 @@ import numpy as np
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
+from monitoring.accuracy import GOOD_GEH, SERVED
 from monitoring.scores import summarise
 from monitoring.sensors import SENSOR_STATES
 from service.calendar import date_of, moment_of
 from service.engine.events import Kind
-from service.http.common import Running
-from service.http.segments import Done
-from service.http.views import Decision, StepErrors, errors_by_step, view_event
+from service.files.writing import csv_bytes
+from service.http.common import Running, finite
+from service.http.faults import fault_table
+from service.http.segments import Done, Listing, select_rows
+from service.http.views import (
+    Comparison,
+    Decision,
+    StepErrors,
+    errors_by_step,
+    errors_overall,
+    view_event,
+)
 from service.store.journal import read_events
 
 router = APIRouter(tags=["fleet"])
@@ -31,6 +41,10 @@ class Status(BaseModel):
     escalated: int
     retrains: dict[str, int]
     repairs: dict[str, int]
+    good_geh_segments: float | None = Field(
+        description="The share of scored segments whose mean GEH is under 5."
+    )
+    overall: Comparison
     steps: list[StepErrors]
     leader: bool
     store_up: bool
@@ -64,6 +78,9 @@ def status(service: Running) -> Status:
         now, fleet = service.status(), service.fleet
         progress, stream = fleet.progress, fleet.clock.time
         caught_up = fleet.is_tended and service.follower.hold is None
+    summary = summarise(now.scores, now.score_rows)
+    geh = summary.overall.geh[:, SERVED, 0]
+    geh = geh[~np.isnan(geh)]
     sensors = np.bincount(now.sensor_states, minlength=len(SENSOR_STATES))
     return Status(
         segments=len(now.segment_ids),
@@ -77,11 +94,24 @@ def status(service: Running) -> Status:
         escalated=int(now.escalated.sum()),
         retrains=dict(now.retrains),
         repairs=dict(now.repairs),
-        steps=errors_by_step(summarise(now.scores).fleet),
+        good_geh_segments=finite((geh < GOOD_GEH).mean(), 5) if len(geh) else None,
+        overall=errors_overall(summary.fleet),
+        steps=errors_by_step(summary.fleet),
         leader=now.leader,
         store_up=now.store_up,
         broker_up=now.broker_up,
         consumer_lag=now.consumer_lag,
+    )
+
+
+@router.get("/faults.csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}})
+def faults(service: Running) -> Response:
+    """The faulty sensors, with where they are and since when, for those who will mend them."""
+    rows = select_rows(service, Listing(state="faulty"))
+    return Response(
+        csv_bytes(fault_table(service, rows)),
+        media_type="text/csv",
+        headers={"Content-Disposition": 'attachment; filename="faults.csv"'},
     )
 
 

@@ -8,17 +8,18 @@ from pydantic import BaseModel, Field
 
 from learners.arrays import Ints
 from monitoring.accuracy import SERVED
-from monitoring.repairs import escalated
 from monitoring.scores import summarise
 from monitoring.sensors import Flag
 from service import operations
-from service.engine.models import Source
 from service.http.common import Actor, Body, Running, SegmentId, Text, problems
 from service.http.views import (
+    Comparison,
     Decision,
     SegmentView,
     StepErrors,
     errors_by_step,
+    errors_overall,
+    under_repair,
     view_event,
     view_segments,
 )
@@ -29,6 +30,8 @@ from service.store.journal import read_events
 router = APIRouter(tags=["segments"])
 InPath = Annotated[SegmentId, Path()]
 Order = Literal["worst", "segment_id", "mae", "geh", "last_count_at"]
+TRAILING = 1.25
+"""Below this, error ratios differ by chance, and GEH says more about which segment is worse."""
 
 
 class Listing(Body):
@@ -47,6 +50,7 @@ class SegmentList(BaseModel):
 
 class SegmentDetail(SegmentView):
     neighbours: list[str]
+    overall: Comparison
     steps: list[StepErrors]
     events: list[Decision] = Field(description="The last 100, newest first.")
 
@@ -63,12 +67,12 @@ class Description(Body):
     neighbours: list[SegmentId] | None = Field(None, max_length=1000)
     replaces: SegmentId | None = Field(None, description="The detector that this one takes over.")
 
-    def registration(self, segment_id: str) -> Registration:
+    def registration(self, segment_id: str, revives: bool = False) -> Registration:
         details = self.model_dump(include=set(DETAILS), exclude_unset=True)
         for node in ("from_node", "to_node"):
             if details.get(node) is not None:
                 details[node] = str(details[node])
-        return Registration(segment_id, details, self.neighbours, self.replaces)
+        return Registration(segment_id, details, self.neighbours, self.replaces, revives)
 
 
 class NamedDescription(Description):
@@ -98,7 +102,7 @@ def list_segments(service: Running, listing: Annotated[Listing, Query()]) -> Seg
 
 @router.put("/segments", responses=problems(404, 409))
 def register_many(service: Running, bulk: Bulk, actor: Actor) -> Done:
-    """Register or update many segments and links, all or nothing."""
+    """Register or update many segments and links, all or nothing. Retired ones stay retired."""
     registrations = [entry.registration(entry.segment_id) for entry in bulk.segments]
     links = [(link.from_segment_id, link.to_segment_id) for link in bulk.links]
     operations.register(service, registrations, actor, links)
@@ -114,11 +118,12 @@ def show_segment(service: Running, segment_id: InPath) -> SegmentDetail:
     with service.follower.lock:
         fleet = service.fleet
         neighbours = [fleet.segments.ids[row] for row in fleet.segments.neighbours(rows).indices]
-        accuracy = summarise(fleet.scores.records[rows]).by_step
+        accuracy = summarise(fleet.scores.records, rows).fleet
     return SegmentDetail(
         **dict(view_segments(service, rows)[0]),
         neighbours=neighbours,
-        steps=errors_by_step(accuracy, 0),
+        overall=errors_overall(accuracy),
+        steps=errors_by_step(accuracy),
         events=[view_event(service, event) for event in events],
     )
 
@@ -127,8 +132,9 @@ def show_segment(service: Running, segment_id: InPath) -> SegmentDetail:
 def register_one(
     service: Running, segment_id: InPath, actor: Actor, description: Description | None = None
 ) -> SegmentDetail:
-    """Register a road before its first count, describe it, or swap its detector."""
-    operations.register(service, [(description or Description()).registration(segment_id)], actor)
+    """Register a road before its first count, describe it, bring it back, or swap its detector."""
+    registration = (description or Description()).registration(segment_id, revives=True)
+    operations.register(service, [registration], actor)
     return show_segment(service, segment_id)
 
 
@@ -160,9 +166,7 @@ def select_rows(service: Service, listing: Listing) -> Ints:
     with service.follower.lock:
         fleet, issued = service.fleet, service.board.issued.records
         ids, rows = fleet.segments.ids, fleet.segments.active()
-        faulty = issued["sensor"] != Flag.OK
-        repairing = fleet.models.table.records["source"] == Source.FALLBACK
-        repairing |= escalated(fleet.repairs.records, fleet.progress.cursor)
+        faulty, repairing = issued["sensor"] != Flag.OK, under_repair(fleet)
         if listing.state == "retired":
             rows = np.setdiff1d(np.array(list(fleet.segments.rows.values()), np.int64), rows)
         elif listing.state != "active":
@@ -173,7 +177,9 @@ def select_rows(service: Service, listing: Listing) -> Ints:
         if listing.sort == "segment_id":
             rows = np.array(sorted(rows.tolist(), key=ids.__getitem__), np.int64)
         elif listing.sort == "worst":
-            rows = rows[np.lexsort((-summary.badness[rows], ~faulty[rows], ~repairing[rows]))]
+            trailing = np.where(summary.badness >= TRAILING, summary.badness, 0)
+            keys = -summary.overall.geh[:, SERVED, 0], -trailing, ~faulty, ~repairing
+            rows = rows[np.lexsort([key[rows] for key in keys])]
         elif listing.sort == "last_count_at":
             rows = rows[np.argsort(issued["last_count_at"][rows], kind="stable")]
         else:

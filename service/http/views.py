@@ -7,17 +7,21 @@ import numpy as np
 from pydantic import BaseModel, Field
 from sqlalchemy import Row
 
-from learners.arrays import Ints
-from monitoring.accuracy import FORECASTERS, SERVED, Accuracy
+from learners.arrays import Bools, Floats, Ints
+from monitoring.accuracy import FORECASTERS, LAST_VALUE, LAST_WEEK, SERVED, Accuracy
 from monitoring.repairs import escalated
 from monitoring.scores import summarise
 from monitoring.sensors import SENSOR_STATES
 from service.calendar import moment_of
+from service.engine.fleet import Fleet
 from service.engine.issuing import STALE_AFTER_INTERVALS
+from service.engine.models import Source
 from service.http.common import finite, wall_time
 from service.operations import DETAILS
 from service.replies import Model, describe_model
 from service.runtime import Service
+
+BASELINES = [LAST_VALUE, LAST_WEEK]
 
 
 class Errors(BaseModel):
@@ -30,10 +34,13 @@ class Errors(BaseModel):
     good_geh_share: float | None
 
 
-class StepErrors(BaseModel):
-    step: int
+class Comparison(BaseModel):
     coverage: float | None = Field(description="The share of counts inside the 90% interval.")
     errors: dict[str, Errors] = Field(description=f"For each of {', '.join(FORECASTERS)}.")
+
+
+class StepErrors(Comparison):
+    step: int
 
 
 class Decision(BaseModel):
@@ -63,6 +70,7 @@ class SegmentView(BaseModel):
     retrains: int
     escalated: bool = Field(description="Its repairs keep failing.")
     errors: Errors
+    baseline_mae: float | None = Field(description="The lesser of last value's and last week's.")
     error_ratio: float = Field(description="Its error over the best reference's; 0 if unscored.")
 
 
@@ -70,17 +78,36 @@ def errors_at(accuracy: Accuracy, *index: int) -> Errors:
     return Errors(**{name: finite(getattr(accuracy, name)[index]) for name in Errors.model_fields})
 
 
-def errors_by_step(accuracy: Accuracy, *index: int) -> list[StepErrors]:
-    return [
-        StepErrors(
-            step=step + 1,
-            coverage=finite(coverage),
-            errors={
-                name: errors_at(accuracy, *index, k, step) for k, name in enumerate(FORECASTERS)
-            },
-        )
-        for step, coverage in enumerate(accuracy.coverage[index])
-    ]
+def errors_by_step(accuracy: Accuracy) -> list[StepErrors]:
+    """`accuracy` is [forecaster, step]."""
+    steps = range(len(accuracy.coverage))
+    return [StepErrors(step=step + 1, **dict(_compared(accuracy, step))) for step in steps]
+
+
+def errors_overall(accuracy: Accuracy) -> Comparison:
+    """The same with all steps together, each weighed by how many forecasts it scored."""
+    scored = accuracy.scored.sum(-1, keepdims=True)
+    weights = accuracy.scored / np.where(scored > 0, scored, np.nan)
+
+    def mean(figures: Floats, weights: Floats = weights) -> Floats:
+        pooled: Floats = (np.nan_to_num(figures) * weights).sum(-1, keepdims=True)
+        return pooled
+
+    means = {name: mean(getattr(accuracy, name)) for name in Errors.model_fields}
+    means["rmse"] = np.sqrt(mean(accuracy.rmse**2))
+    coverage = mean(accuracy.coverage, weights[SERVED])
+    return _compared(Accuracy(scored, coverage=coverage, **means), 0)
+
+
+def _compared(accuracy: Accuracy, step: int) -> Comparison:
+    errors = {name: errors_at(accuracy, k, step) for k, name in enumerate(FORECASTERS)}
+    return Comparison(coverage=finite(accuracy.coverage[step]), errors=errors)
+
+
+def under_repair(fleet: Fleet) -> Bools:
+    """By row: on the shared weights for want of a good model, or failing its repairs."""
+    on_fallback: Bools = fleet.models.table.records["source"] == Source.FALLBACK
+    return on_fallback | escalated(fleet.repairs.records, fleet.progress.cursor)
 
 
 def view_segments(service: Service, rows: Ints) -> list[SegmentView]:
@@ -108,6 +135,7 @@ def view_segments(service: Service, rows: Ints) -> list[SegmentView]:
                 retrains=retrains[index],
                 escalated=failing[index],
                 errors=errors_at(summary.overall, index, SERVED, 0),
+                baseline_mae=finite(np.fmin.reduce(summary.overall.mae[index, BASELINES, 0])),
                 error_ratio=np.round(summary.badness[index].item(), 3),
             )
         )

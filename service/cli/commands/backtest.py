@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 @click.command("backtest")
 @click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--forecasts", type=Path, help="Write every forecast to this .parquet or .csv.")
+@click.option("--report", type=Path, help="Write a self-contained page to this .html.")
 @click.option("--holidays", metavar="REGION", help="Public holidays, such as AU-VIC.")
 @click.option("--links", type=Path, help="A table of from_segment_id and to_segment_id.")
 @click.option("--steps", default=8, type=click.IntRange(1, 96), help="Quarter-hours ahead.")
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 def command(
     files: tuple[Path, ...],
     forecasts: Path | None,
+    report: Path | None,
     holidays: str | None,
     links: Path | None,
     steps: int,
@@ -48,8 +50,12 @@ def command(
     from service.engine.fleet import Fleet
     from service.files import read_counts, write_table
     from service.incidents.files import read_links_file
+    from service.report.findings import Findings
+    from service.report.page import check_report_path, render_report
     from service.settings import load_settings
 
+    if report:
+        check_report_path(report)
     settings = load_settings(timezone=options.timezone, holidays=holidays)
     if settings.timezone is None:
         raise ValueError("give --timezone, such as Europe/Berlin: traffic keeps local time")
@@ -62,12 +68,14 @@ def command(
         raise ValueError(f"--segment {absent[0]!r} is not in the file")
     if reading.last < scope.origins.start or scope.origins.stop <= reading.first:
         raise ValueError("the file has no counts between --from and --to")
-    tally = Tally(steps)
+    tally, findings = Tally(steps), Findings(fleet.calendar, steps)
 
     def run() -> Iterator["pl.DataFrame"]:
         with progress_bar("Backtesting", reading.first, reading.last) as reach:
             for found in backtest(fleet, settings, reading.batches(), scope, pairs):
                 tally.add(found)
+                if report:
+                    findings.add(found)
                 reach(fleet.progress.cursor)
                 if forecasts and isinstance(found, Outcomes):
                     yield found.frame()
@@ -80,3 +88,6 @@ def command(
         click.echo(json.dumps(tally.summary()))
     else:
         Console().print(tally.table())
+    if report:
+        report.write_text(render_report(findings, fleet.segments.ids, reading, files), "utf-8")
+        click.echo(f"Wrote {report}", err=True)
