@@ -103,7 +103,7 @@ class Follower:
             self._follow_trainer(self.fleet, connection, head, self.revision, changes)
         entries, through = read_log(connection, self.log_revision, head.revision)
         for entry in entries:
-            self.fleet.add_counts(entry.rows, entry.intervals, entry.counts, entry.written_at)
+            self.fleet.add_counts(entry.rows, entry.intervals, entry.counts, entry.heard_at)
         changes.counts += entries
         self.revision, self.log_revision = head.revision, through
 
