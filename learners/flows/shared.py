@@ -100,13 +100,10 @@ class SharedNetwork(nn.Module):
         for layer in self.rounds:
             state = layer(state, tail, head, rules.nodes, share)
         growth, spill = (self.write(state) / 4).unbind(dim=-1)
-        # A jam is felt far away: each known segment has its own reaction to the state of the whole.
-        mood = self.mood(
-            torch.cat([torch.from_numpy(scenarios.conditions), _sum_up(state, share)], 1)
-        )
-        flows: Tensor = after * growth.clamp(max=2).exp() + nearby * (
-            spill + reactions @ mood.T / 8
-        )
+        # A jam is felt far away, so each known segment reacts in its own way to the whole.
+        whole = torch.cat([torch.from_numpy(scenarios.conditions), _sum_up(state, share)], dim=1)
+        spill = spill + reactions @ self.mood(whole).T / 8
+        flows: Tensor = after * growth.clamp(max=2).exp() + nearby * spill
         return flows.new_zeros(len(rules.tail), len(scenarios)).index_copy(0, live, flows).T
 
 

@@ -44,10 +44,10 @@ class NetworkModel:
         self._kinds = np.unique(network.road_class, return_inverse=True)[1]
         self._usual = lru_cache(maxsize=64)(self._predict_usual)
         self._shifts = lru_cache(maxsize=64)(self._find_shifts)
-        placed = dict(
-            zip(self._segment_of, network.find(self._segment_of.values()).tolist(), strict=True)
-        )
-        self._index = network.segment_index | placed
+        self._index = network.segment_index | {
+            detector: network.segment_index[segment]
+            for detector, segment in self._segment_of.items()
+        }
 
     @classmethod
     def load(cls, spec: str | Path, detector_table: Path | None = None) -> "NetworkModel":
@@ -145,17 +145,20 @@ class NetworkModel:
         return Study.of(self.network)
 
     def _find_shifts(self, closed: tuple[int, ...]) -> Floats:
-        """Close the segments in turn, busiest first, and put each step down to that segment."""
-        usual = before = self._study.usual_loads
-        order = np.argsort(-usual[list(closed)], kind="stable")
-        queue, shifts = np.array(closed)[order], np.zeros((len(usual), len(closed)), np.float32)
+        """Close the segments in turn, busiest first, and follow the traffic that each one sheds."""
+        before, segments = self._study.usual_loads, np.array(closed)
+        order = np.argsort(-before[segments], kind="stable")
+        shifts = np.zeros((len(before), len(closed)), np.float32)
         for stage, column in enumerate(order[:MAX_STAGES], start=1):
-            is_open = self.network.open_except(queue[:stage] if stage < MAX_STAGES else queue)
-            after = self._study.even_loads(Layout(self.network, is_open))
-            shifts[:, column] = np.clip((after - before) / max(usual[closed[column]], 1e-12), -1, 1)
+            shut = segments[order[:stage]] if stage < MAX_STAGES else segments
+            after = self._study.even_loads(Layout(self.network, self.network.open_except(shut)))
+            moved = np.clip((after - before) / max(before[segments[column]], 1e-12), -1, 1)
+            # By now it carries its own traffic and whatever the earlier closures sent its way.
+            carried = shifts[segments[column]] + (np.arange(len(closed)) == column)
+            shifts += np.outer(moved, carried)
             before = after
         shifts *= DIVERTED
-        shifts[list(closed)] = -np.eye(len(closed))
+        shifts[segments] = -np.eye(len(closed))
         return shifts
 
     def _unbalanced(self, scenarios: Scenarios) -> Floats:

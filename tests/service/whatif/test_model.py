@@ -10,7 +10,8 @@ from learners.timeline import Timeline
 from service.calendar import Calendar
 from service.cli.main import roadcast
 from service.experiments.ca_maml import datasets
-from service.whatif import NetworkModel, questions, training
+from service.whatif import NetworkModel, load_network, questions, training
+from service.whatif.model import DIVERTED
 from sim.network.roads import Link, RoadNetwork
 from sim.network.town import generate_town
 from sim.vehicles.demand import Conditions
@@ -72,6 +73,22 @@ def test_a_closed_bridges_traffic_crosses_by_the_others(trained):
     assert (reply["model"], reply["warnings"]) == ("trained", [])
     lost = -sum(change[name] for name in BRIDGES[:2])
     assert sum(change[name] for name in BRIDGES[2:]) == pytest.approx(lost, rel=0.1)
+
+
+def test_diverted_traffic_is_followed_past_a_second_closure():
+    eastbound = ["Town-Bridge-E", "North-Bridge-E", "South-Bridge-E"]
+    shares = NetworkModel(TOWN).diversion([*eastbound, "elsewhere"], [*eastbound[:2], "elsewhere"])
+    expected = [[-1, 0, 0], [0, -1, 0], [DIVERTED, DIVERTED, 0], [0, 0, 0]]
+    np.testing.assert_allclose(shares, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("rows", ["a,1,2\n", "a,1,2\nb,2,1\n", "a,1,2\nb,3,4\nloop,4,4\n"])
+def test_the_smallest_networks_train(tmp_path, rows):
+    (tmp_path / "t.csv").write_text("segment_id,from_node,to_node\n" + rows)
+    network = load_network(tmp_path / "t.csv")
+    model = NetworkModel(network, training.train(network, 6, 8).model)
+    assert model.predict().flows[0] > 0
+    assert_balanced(model.predict(["a"]).as_json())
 
 
 def test_cutting_the_town_in_two_is_answered_and_explained(trained):
