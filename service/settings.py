@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError, field_validator
+from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from sqlalchemy import URL, exc, make_url
 
@@ -111,8 +112,9 @@ def load_settings(**overrides: Any) -> Settings:
     try:
         return Settings(**{name: value for name, value in overrides.items() if value is not None})
     except ValidationError as error:
-        faults = (
-            f"ROADCAST_{str(fault['loc'][0]).upper()}: {fault['msg'].removeprefix('Value error, ')}"
-            for fault in error.errors()
-        )
-        raise ValueError("; ".join(faults)) from None
+        raise ValueError("; ".join(map(_explained, error.errors()))) from None
+
+
+def _explained(fault: ErrorDetails) -> str:
+    names = "".join(f"ROADCAST_{str(name).upper()}: " for name in fault["loc"][:1])
+    return names + fault["msg"].removeprefix("Value error, ")
