@@ -2,6 +2,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
+from sqlalchemy import exc
 
 from service.incidents.fitted import Fitted
 from service.incidents.refit import RiskTrainer
@@ -236,3 +237,28 @@ def test_history_passes_to_a_replacement_and_goes_with_an_erased_segment(local):
     found = {each["segment_id"]: each["past_incidents"] for each in risk(local)["segments"]}
     assert found == {"third": 9, "gone": 1}
     assert "retired" in local.http.get("/predict/incidents?segment_id=retired").json()["detail"]
+
+
+def test_replicas_on_postgresql_share_incidents_and_the_leaders_model(tmp_path, postgres):
+    settings = postgres.fresh_settings()
+    with LocalService(tmp_path, **settings) as leader, LocalService(tmp_path, **settings) as other:
+        for replica in (leader, other):
+            report_history(replica, a=30, b=5)
+        assert risk(other, "b")["trained_through"] is None
+        assert trainer_of(leader).step(NOW)
+        report(leader, "b", PAST)
+        assert risk(other) == risk(leader)
+        assert risk(other, "b")["past_incidents"] == 6
+        assert risk(other, "b")["trained_through"]
+
+
+def test_risk_is_still_served_while_the_store_is_down(local, monkeypatch):
+    report_history(local, a=30, b=5)
+    before = risk(local)
+
+    def refuse():
+        raise exc.TimeoutError
+
+    monkeypatch.setattr(local.service.store, "read", refuse)
+    assert risk(local) == before
+    assert local.http.post("/incidents", json=[]).status_code == 503
