@@ -39,8 +39,8 @@ class Tally:
     def summary(self) -> dict[str, Any]:
         steps = range(len(self._scored))
         return {
-            **self._figures(slice(None)),
-            "steps": [{"step": s + 1, **self._figures(slice(s, s + 1))} for s in steps],
+            **self.figures(slice(None)),
+            "steps": [{"step": s + 1, **self.figures(slice(s, s + 1))} for s in steps],
             "retrains": self._events[Kind.RETRAIN],
             "repairs": self._events[Kind.REPAIR],
             "counts": dict(zip((f.name.lower() for f in Flag), self._flags.tolist(), strict=True)),
@@ -70,7 +70,7 @@ class Tally:
                 )
         return table
 
-    def _figures(self, steps: slice) -> dict[str, Any]:
+    def figures(self, steps: slice) -> dict[str, Any]:
         scored = self._scored[steps].sum()
         divisor = scored or np.nan
         errors = {
