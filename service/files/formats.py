@@ -1,9 +1,11 @@
 """Telling a file's format from its first bytes, and the formats other than CSV."""
 
+import fnmatch
 import io
 import re
 import shutil
 import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
@@ -20,6 +22,7 @@ from service.files.sheets import CHUNK_CELLS, HEAD_ROWS, Chunk, Sheet, text_rows
 
 MAX_WHOLE_BYTES = 1 << 30
 """Workbooks and JSON arrays cannot be streamed, so this limits their unpacked size."""
+MAX_SHEET_CELLS = 100_000_000
 
 
 def open_sheets(source: Source, options: ReadOptions) -> list[Sheet]:
@@ -93,16 +96,14 @@ def _workbook(source: Source, chosen: Sequence[str]) -> list[Sheet]:
         content = stream.read(MAX_WHOLE_BYTES)
     try:
         if content.startswith(b"PK"):
-            size = sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(content)).infolist())
-            if size > (limit := min(MAX_WHOLE_BYTES, unpacked_limit(len(content)))):
-                raise ValueError(f"the workbook unpacks to over {limit:,} bytes: save it as CSV")
+            _check_size(zipfile.ZipFile(io.BytesIO(content)), unpacked_limit(len(content)))
         book = fastexcel.read_excel(content)
         loaded = [
             book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
             for name in book.sheet_names
         ]
         sheets = {sheet.name: WorkbookSheet(sheet.name, sheet.to_polars()) for sheet in loaded}
-    except (fastexcel.FastExcelError, zipfile.BadZipFile) as fault:
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as fault:
         raise ValueError(f"it is not a readable workbook: {str(fault).splitlines()[0]}") from None
     notes = "\n".join("\t".join(row) for sheet in sheets.values() for row in sheet.head[:40])
     for sheet in sheets.values():
@@ -114,6 +115,24 @@ def _workbook(source: Source, chosen: Sequence[str]) -> list[Sheet]:
         raise ValueError(f"it has no sheet {unknown[0]!r}, only {', '.join(map(repr, sheets))}")
     visible: list[Sheet] = [sheets[sheet.name] for sheet in loaded if sheet.visible == "visible"]
     return [by_name[name.casefold()] for name in chosen] or visible
+
+
+def _check_size(workbook: zipfile.ZipFile, limit: int) -> None:
+    limit = min(limit, MAX_WHOLE_BYTES)
+    if sum(entry.file_size for entry in workbook.infolist()) > limit:
+        raise ValueError(f"the workbook unpacks to over {limit:,} bytes: save it as CSV")
+    # A sheet is loaded as a full rectangle, so one stray cell far away would exhaust the memory.
+    for name in fnmatch.filter(workbook.namelist(), "xl/worksheets/*.xml"):
+        columns, last_row = {b"A"}, b"0"
+        for filled in re.finditer(rb'<c r="([A-Z]+)(\d+)"[^>/]*>', workbook.read(name)):
+            column, last_row = filled.groups()
+            columns.add(column)
+        if max(map(_column_number, columns)) * int(last_row) > MAX_SHEET_CELLS:
+            raise ValueError(f"a sheet spans over {MAX_SHEET_CELLS:,} cells: save it as CSV")
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
 class JsonSheet(Sheet):

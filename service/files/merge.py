@@ -12,12 +12,15 @@ from service.files import layouts
 from service.files.grid import GRIDS, common_grid
 from service.files.report import Report
 from service.files.scan import Scanned
+from service.files.scratch import ROWS_PER_MARK
 from service.parts import LANE_GRACE, LaneSpans, Parts, numbered, sum_parts
 from service.stamps import LATEST
 
 WINDOW_ROWS = 500_000
 CONFLICTS = "times with different counts for one segment"
 _HOUR = 3600
+_REACH = 2 * INTERVAL_SECONDS
+"""A stamp is less than this far from the start of its period."""
 
 _STEP, _EARLY, _SLACK, _CLOSING, _USABLE = (
     np.array([getattr(grid, name) for grid in GRIDS])
@@ -110,24 +113,18 @@ class Merger:
         return spans, is_total
 
     def _windows(self) -> Iterator[tuple[int, int]]:
-        """Ranges of whole hours, in seconds, each with about WINDOW_ROWS rows."""
-        runs = [run for file in self._files for run in file.runs]
-        hours, places = np.unique(np.concatenate([run.hours for run in runs]), return_inverse=True)
-        sizes = np.bincount(places, np.concatenate([np.diff(run.bounds) for run in runs]))
-        firsts = hours[np.flatnonzero(np.diff(np.cumsum(sizes) // WINDOW_ROWS)) + 1]
-        edges = [int(hours[0]) - 1, *firsts.tolist(), int(hours[-1]) + 2]
-        return ((first * _HOUR, stop * _HOUR) for first, stop in pairwise(edges))
+        """Ranges of whole intervals, in seconds, each with about WINDOW_ROWS rows."""
+        marks = np.sort(np.concatenate([run.marks for file in self._files for run in file.runs]))
+        stride = max(1, WINDOW_ROWS // ROWS_PER_MARK)
+        edges = np.unique(marks[stride::stride] // INTERVAL_SECONDS * INTERVAL_SECONDS)
+        return pairwise([0, *edges.tolist(), 2 * LATEST])
 
     def _placed(
         self, file: Scanned, numbers: Ints, grids: Ints, first: int, stop: int
     ) -> Rows | None:
         """A file's rows whose periods start in the window, moved onto their grid."""
-        loaded = []
-        for run in file.runs:
-            # A usable stamp is less than an hour from the start of its period.
-            reach = np.searchsorted(run.hours, [first // _HOUR - 1, stop // _HOUR + 1])
-            if reach[0] < reach[1]:
-                loaded.append(run.rows.load(*run.bounds[reach].tolist()))
+        found = (run.around(first - _REACH, stop + _REACH) for run in file.runs)
+        loaded = [rows for rows in found if rows]
         if not loaded:
             return None
         local, stamps, counts = map(np.concatenate, zip(*loaded, strict=True))
@@ -137,7 +134,7 @@ class Merger:
         boundaries = (stamps + _EARLY[grid]) // step * step
         astray = stamps - boundaries > _SLACK[grid]
         starts = boundaries - step * (_CLOSING[grid] | (file.stamp == "end"))
-        np.copyto(starts, boundaries, where=astray)
+        np.copyto(starts, boundaries, where=astray | ~_USABLE[grid])
         series = numbers[local]
         keep = (starts >= first) & (starts < stop)
 

@@ -20,22 +20,13 @@ from service.files.numbers import settle_decimal_mark
 from service.files.options import ReadOptions, Stamp
 from service.files.plan import Plan
 from service.files.report import Report
-from service.files.scratch import Parked, Scratch
+from service.files.scratch import Run, Scratch
 from service.files.series import BAD_ID, BAD_ID_FAULT, NO_ID, SeriesIndex
 from service.files.sheets import Chunk
 from service.stamps import LATEST
 
 _FOOTER_ROWS = 10
 """So many unreadable rows are no sign that a table has been misunderstood."""
-
-
-@dataclass(frozen=True)
-class Run:
-    rows: Parked
-    hours: Ints
-    """The hours that have rows, since 1970."""
-    bounds: Ints
-    """Where each of those hours starts, and where the last ends."""
 
 
 @dataclass(frozen=True)
@@ -240,11 +231,4 @@ class Scanner:
             return
         np.minimum.at(self._first, series, stamps)
         np.maximum.at(self._last, series, stamps)
-        if (stamps[1:] < stamps[:-1]).any():
-            order = np.argsort(stamps, kind="stable")
-            series, stamps, counts = series[order], stamps[order], counts[order]
-        hours = stamps // 3600
-        bounds = np.flatnonzero(np.r_[True, hours[1:] != hours[:-1], True])
-        self._runs.append(
-            Run(self._scratch.park(series, stamps, counts), hours[bounds[:-1]], bounds)
-        )
+        self._runs.append(Run(self._scratch, series, stamps, counts))

@@ -12,6 +12,7 @@ from learners.arrays import Floats, Ints
 _IN_MEMORY_BYTES = 16 << 20
 _TYPES = (np.int32, np.uint32, np.float32)
 _ITEM_BYTES = 4
+ROWS_PER_MARK = 64
 
 
 class Scratch:
@@ -47,3 +48,22 @@ class Parked:
             for place, kind in enumerate(_TYPES)
         )
         return keys, times.astype(np.int64), counts
+
+
+class Run:
+    """Parked rows in order of time, with a sparse index that finds a window of them."""
+
+    def __init__(self, scratch: Scratch, keys: Ints, times: Ints, counts: Floats) -> None:
+        if (times[1:] < times[:-1]).any():
+            order = np.argsort(times, kind="stable")
+            keys, times, counts = keys[order], times[order], counts[order]
+        self._rows = scratch.park(keys, times, counts)
+        self._last = int(times[-1])
+        self.marks = times[::ROWS_PER_MARK].copy()
+
+    def around(self, first: int, stop: int) -> tuple[Ints, Ints, Floats] | None:
+        """The rows from `first` to `stop`, and a few on either side."""
+        if self._last < first or stop <= self.marks[0]:
+            return None
+        low, high = (np.searchsorted(self.marks, [first, stop]) * ROWS_PER_MARK).tolist()
+        return self._rows.load(max(0, low - ROWS_PER_MARK), min(high, self._rows.length))

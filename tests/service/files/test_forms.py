@@ -136,6 +136,15 @@ def test_a_workbook_with_date_and_time_cells(tmp_path):
     assert rows_of(read(path, sheets=("A", "2"))) == ROWS
 
 
+def test_a_stray_cell_far_away_is_refused_before_it_is_loaded(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "time")
+        sheet.write("XFD1048576", "x")
+    with pytest.raises(ValueError, match="spans over"):
+        read(tmp_path / "a.xlsx")
+
+
 def test_small_blocks_and_windows_change_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 3000)
     monkeypatch.setattr(merge, "WINDOW_ROWS", 50)

@@ -4,6 +4,8 @@ import json
 import random
 import time
 
+import pytest
+
 from service.calendar import moment_of
 from tests.support.local import LocalService
 from tests.support.processes import Server, eventually
@@ -18,7 +20,9 @@ def stored(service, segment_id):
     return [each["count"] for each in counts]
 
 
-def test_parts_give_what_the_same_file_gives_across_redelivery_and_restart(tmp_path):
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+def test_parts_sum_as_a_file_does_across_redelivery_and_restart(tmp_path, request, database):
+    store = request.getfixturevalue(database).fresh_settings() if database == "postgres" else {}
     chance = random.Random(0)
     start = 1_999_000 * 900
     rows = [
@@ -27,8 +31,8 @@ def test_parts_give_what_the_same_file_gives_across_redelivery_and_restart(tmp_p
     del rows[30]
     names = ("segment_id", "lane", "timestamp", "count")
     messages = [dict(zip(names, row, strict=True)) for row in chance.sample(rows, len(rows))]
-    for delivery in (messages[:30], messages[15:], messages[:5]):
-        with LocalService(tmp_path / "data", period_seconds=300) as service:
+    for delivery in (messages[:30], messages[15:], messages[:5] * 2):
+        with LocalService(tmp_path / "data", period_seconds=300, **store) as service:
             assert service.post("/counts", delivery) == {"accepted": len(delivery), "rejected": []}
             counts = stored(service, "a")
 
