@@ -115,7 +115,7 @@ def _solve(
                             gram[a, b] += share * design[column, b]
             start = ends[o]
             level = (moments[0] + F(0.02) * level_prior[s, 0]) / (gram[0, 0] + F(0.02))
-            noise = F(0.6) + F(0.004) * level * level
+            noise = F(0.6) + F(0.002) * level * level
             for a in range(BASIS):
                 spread = level if a else level_prior[s, 1]
                 mean = level * trait_prior[s, a - 1] if a else level_prior[s, 0]

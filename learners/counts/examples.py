@@ -89,7 +89,7 @@ def as_new(observations: Observations, day: int, rng: np.random.Generator) -> Ob
 
 def stakes(encoded: Encoded) -> Tensor:
     """About how many vehicles one unit of error in a root is worth."""
-    return encoded.base + 0.5 * encoded.level[..., None]
+    return encoded.base + 0.25 * encoded.level[..., None]
 
 
 def interval_loss(roots: Tensor, encoded: Encoded, targets: Tensor) -> Tensor:

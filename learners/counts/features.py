@@ -10,20 +10,22 @@ from learners.counts.analogues import attend
 from learners.counts.kernel import F, kernel
 from learners.counts.observations import CONTEXT_DAYS, HOLIDAY, LOOKBACK, SPAN, ZERO, Observations
 from learners.counts.profiles import Day, Variant
+from learners.counts.rhythm import continuations
 from learners.counts.shapes import BASIS, Shapes
 from learners.timeline import SLOTS_PER_DAY, STEPS
 
 _VARIANTS = len(Variant)
-SIGNALS = _VARIANTS + 5
+_PLAIN = _VARIANTS + 5
+SIGNALS = _PLAIN + 2
 """The variants, then the analogues, the profile's slope, a short and a long carry-over of the
 residual, and the last count."""
 _LAGS = 12
 _HALF_LIVES = np.array([1.5, 4, 10, 40])
 _DECAYS = (0.5 ** (np.arange(SPAN + 4)[::-1] / _HALF_LIVES[:, None])).astype(F)
-_RECENT = _LAGS + 4 + 4 * len(_HALF_LIVES) + 2 * (_VARIANTS + 1) + 3 * SIGNALS + STEPS + 3 + 2
+_RECENT = _LAGS + 4 + 4 * len(_HALF_LIVES) + 2 * (_VARIANTS + 1) + 3 * _PLAIN + STEPS + 3 + 2
 _CALENDAR = 10
 _FLEET = 7
-FEATURES = _RECENT + _CALENDAR + _FLEET + history.TRAITS + 6
+FEATURES = _RECENT + _CALENDAR + _FLEET + history.TRAITS + 9 + _VARIANTS
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,13 @@ def inputs_at(shapes: Shapes, observations: Observations, origins: Ints) -> Inpu
     places = (cells - day * SLOTS_PER_DAY + LOOKBACK).clip(0, SPAN - 1)
     positions = origins - spanned[0]
 
+    regular = np.array_equal(places, np.arange(SPAN))
+
     known = Day.of(day, shapes, observations)
     past, profile = known.past, known.profile
     roots = observations.roots_at(spanned)
     base, variants, support, design = (
-        array.take(places, axis=-1)
+        array if regular else array.take(places, axis=-1)
         for array in (profile.base, profile.variants, profile.support, profile.design)
     )
     fit = past.borrower.fit(
@@ -61,10 +65,9 @@ def inputs_at(shapes: Shapes, observations: Observations, origins: Ints) -> Inpu
     evidence = past.history.evidence[:, None]
     variance = evidence * past.history.scatter[:, None] ** 2 + 30 * (0.4 + (0.06 * fit.level) ** 2)
     scatter = np.sqrt(variance / (evidence + 30))
-    filled = (past.history.roots > 0).mean(-1, dtype=F)
     analogues = attend(
         past.history.roots.reshape(len(roots), CONTEXT_DAYS * SLOTS_PER_DAY),
-        (profile.relevance + F(0.02)) * history.RECENCY * filled,
+        (profile.relevance + F(0.02)) * history.RECENCY * past.history.filled,
         roots,
         base,
         places,
@@ -73,7 +76,7 @@ def inputs_at(shapes: Shapes, observations: Observations, origins: Ints) -> Inpu
 
     features = np.empty((*scatter.shape, FEATURES), F)
     stiffness = past.stiffness[:, None]
-    ahead, signals = _describe(
+    ahead, signals, residuals = _describe(
         roots,
         base,
         variants,
@@ -88,6 +91,7 @@ def inputs_at(shapes: Shapes, observations: Observations, origins: Ints) -> Inpu
     calendar, fleet, traits, standing = np.split(
         features[..., _RECENT:], np.cumsum([_CALENDAR, _FLEET, history.TRAITS]), axis=-1
     )
+    signals[:, :, _PLAIN:], standing[..., 6:8] = continuations(residuals, past.history.beats)
     calendar[:] = _calendar(shapes, observations, day, origins)
     fleet_roots = observations.fleet.roots_at(spanned)[0]
     unusual = _fleet_departures(fleet_roots, known.fleet.base[0, places], positions)
@@ -102,6 +106,12 @@ def inputs_at(shapes: Shapes, observations: Observations, origins: Ints) -> Inpu
     standing[..., 3] = 2 * np.log(scatter)
     standing[..., 4] = np.log(fit.level) - 2
     standing[..., 5] = np.log(ahead[..., STEPS // 2] / scatter) - 2
+    doubt = past.borrower.level[:, 1:] / past.borrower.level[:, :1]
+    standing[..., 8] = 4 * doubt / (1 + 4 * fit.evidence)
+    # A variant that is larger all day than noise alone would make it is more likely to be real.
+    spread = np.sqrt(np.einsum("svp,svp->sv", profile.variants, profile.variants) / SPAN)
+    spread = spread[:, None] / scatter[..., None]
+    standing[..., 9:] = np.log(spread + 0.05) * 1.5 + 2.2
     return Inputs(features, signals, fit.shares, ahead, scatter, fit.level)
 
 
@@ -133,13 +143,14 @@ def _describe(
     scatter: Floats,
     positions: Ints,
     features: Floats,
-) -> tuple[Floats, Floats]:
+) -> tuple[Floats, Floats, Floats]:
     """Fills the first _RECENT features, and returns the base and the signals at each step."""
     rows, origins = scatter.shape
     columns = roots.shape[1]
     ahead = np.empty((rows, origins, STEPS), F)
     signals = np.empty((rows, origins, SIGNALS, STEPS), F)
     base, residual, seen = np.empty(columns, F), np.empty(columns, F), np.empty(columns, F)
+    residuals = np.empty((rows, origins, LOOKBACK), F)
     carried = np.empty(len(_DECAYS), F)
     for s in range(rows):
         for o in range(origins):
@@ -182,6 +193,8 @@ def _describe(
             # How well each variant, and the slope, would have explained the last hours.
             first = now + 1 - LOOKBACK
             decay, recent, present = _DECAYS[2, -LOOKBACK:], residual[first:], seen[first:]
+            for c in range(LOOKBACK):
+                residuals[s, o, c] = recent[c]
             for v in range(_VARIANTS + 1):
                 series = variants[s, v, first:] if v < _VARIANTS else base[first + 1 :]
                 before, slope = base[first - 1 :], F(v == _VARIANTS)
@@ -216,11 +229,11 @@ def _describe(
                 analogues[s, o, STEPS + 1],
             )
             n += 5
-            for g in range(SIGNALS):
+            for g in range(_PLAIN):
                 out[n] = signal[g, 0] + signal[g, 1]
                 out[n + 1] = F(0.7) * (signal[g, 2] + signal[g, 3] + signal[g, 4])
                 out[n + 2] = F(0.7) * (signal[g, 5] + signal[g, 6] + signal[g, 7])
                 n += 3
             for f in range(_RECENT):
                 out[f] /= np.sqrt(F(1) + F(0.3) * abs(out[f]))
-    return ahead, signals
+    return ahead, signals, residuals

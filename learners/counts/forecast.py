@@ -31,7 +31,12 @@ class Forecast:
 
     @classmethod
     def around(cls, roots: Floats, reach: Floats) -> "Forecast":
-        return cls(*map(counts_of, (roots, roots - reach[..., 0, :], roots + reach[..., 1, :])))
+        count = counts_of(roots)
+        # The best guess at a whole number is whole, which matters on quiet roads. Unlike rounding,
+        # this pull is continuous, so the last bits of a sum cannot move a forecast by a vehicle.
+        count = np.maximum(count - np.sin(2 * np.pi * count) / (2 * np.pi), 0)
+        lower, upper = counts_of(roots - reach[..., 0, :]), counts_of(roots + reach[..., 1, :])
+        return cls(count, np.minimum(lower, count), np.maximum(upper, count))
 
 
 def encode(shared: Shared, observations: Observations, origins: range) -> Encoded:

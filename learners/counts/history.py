@@ -7,12 +7,14 @@ import numpy as np
 from learners.arrays import Bools, Floats, Ints
 from learners.counts.kernel import F, kernel
 from learners.counts.observations import CONTEXT_DAYS, HOLIDAY, KINDS, ZERO
+from learners.counts.rhythm import usual_beats
 from learners.counts.shapes import Shapes
 from learners.timeline import SLOTS_PER_DAY
 
 AGES = np.arange(CONTEXT_DAYS, 0, -1, dtype=np.float32)
 RECENCY = 0.5 ** (AGES / 16)
-TRAITS = 10
+TRAITS = 11
+_BEAT_DAYS = 12
 _CLIP = 3.5
 """Counts further than this many deviations from the routine are pulled in."""
 _DEAD = 0.4
@@ -23,6 +25,8 @@ _DEAD = 0.4
 class History:
     roots: Floats
     """By segment, day and slot, at the road's present level. Missing counts are 0."""
+    filled: Floats
+    """By segment and day, the share of slots that have a count."""
     trust: Floats
     """By segment and day, from 0 to 1."""
     scatter: Floats
@@ -31,6 +35,9 @@ class History:
     """How many counts the scatter rests on."""
     traits: Floats
     """How the road behaves, as inputs for the network."""
+    beats: Floats
+    change: Floats
+    """The present level over the longer run's."""
 
 
 def clean(shapes: Shapes, roots: Floats, kinds: Ints) -> History:
@@ -43,7 +50,7 @@ def clean(shapes: Shapes, roots: Floats, kinds: Ints) -> History:
 
     typical *= level[:, None, None]
     totals, weights = by_kind(roots, kinds, agreed * RECENCY)
-    departure, support = pool(totals - weights * typical, weights, shapes.likeness)
+    departure, support = pool(totals, weights, typical, shapes.likeness)
     routine = np.maximum(typical + departure / (support + 0.02), ZERO)
     _, _, expected = _totals(roots, kinds, routine)
     ratio = (sums + 4 * level[:, None]) / (expected + 4 * level[:, None])
@@ -66,7 +73,8 @@ def clean(shapes: Shapes, roots: Floats, kinds: Ints) -> History:
     shift = ratio / now
     trust = 1 / (1 + np.square(np.log(shift) / (4 * tolerance)))
     trust /= 1 + np.square(2.5 * np.maximum(oddness - 1.2, 0))
-    _rescale(roots, kinds, routine, ratio, 1 / _beyond(shift, tolerance), _CLIP * scatter)
+    errors = _rescale(roots, kinds, routine, ratio, 1 / _beyond(shift, tolerance), scatter)
+    beats = usual_beats(errors)
 
     unit = (level / scatter)[:, None]
     total_error = (weight * error).sum(1) + 8
@@ -79,10 +87,11 @@ def clean(shapes: Shapes, roots: Floats, kinds: Ints) -> History:
             np.arcsinh((weight * seen * np.abs(shift - 1) * unit).sum(1) / counted * 3),
             np.arcsinh(2 * np.hstack([latest / now - 1, now - 1]) * unit),
             2 * np.log(oddness[:, -1]),
+            4 * beats.std(1) - 1,
             seen[:, -1] / SLOTS_PER_DAY,
         ]
     )
-    return History(roots, trust, scatter, evidence, traits)
+    return History(roots, seen / SLOTS_PER_DAY, trust, scatter, evidence, traits, beats, now[:, 0])
 
 
 def _beyond(ratio: Floats, tolerance: Floats) -> Floats:
@@ -113,15 +122,19 @@ def by_kind(roots: Floats, kinds: Ints, weight: Floats) -> tuple[Floats, Floats]
 
 
 @kernel
-def pool(totals: Floats, weights: Floats, likeness: Floats) -> tuple[Floats, Floats]:
-    """Lets each kind of day draw on those like it."""
+def pool(
+    totals: Floats, weights: Floats, expected: Floats, likeness: Floats
+) -> tuple[Floats, Floats]:
+    """Sums of departures from `expected` and of weights, each kind of day drawing on its like."""
     pooled, support = np.zeros(totals.shape, F), np.zeros(totals.shape, F)
     for s in range(len(totals)):
         for kind in range(KINDS):
             for other in range(KINDS):
                 for slot in range(SLOTS_PER_DAY):
-                    pooled[s, kind, slot] += likeness[kind, other, slot] * totals[s, other, slot]
-                    support[s, kind, slot] += likeness[kind, other, slot] * weights[s, other, slot]
+                    alike, weight = likeness[kind, other, slot], weights[s, other, slot]
+                    excess = totals[s, other, slot] - weight * expected[s, other, slot]
+                    pooled[s, kind, slot] += alike * excess
+                    support[s, kind, slot] += alike * weight
     return pooled, support
 
 
@@ -182,12 +195,26 @@ def _errors(roots: Floats, kinds: Ints, routine: Floats, ratio: Floats) -> Float
 
 @kernel
 def _rescale(
-    roots: Floats, kinds: Ints, routine: Floats, ratio: Floats, factor: Floats, reach: Floats
-) -> None:
+    roots: Floats, kinds: Ints, routine: Floats, ratio: Floats, factor: Floats, scatter: Floats
+) -> Floats:
+    """Clips and scales the roots in place. Returns the last days' errors, in units of scatter."""
+    errors = np.empty((len(roots), _BEAT_DAYS, SLOTS_PER_DAY), F)
     for s in range(len(roots)):
         for day in range(CONTEXT_DAYS):
-            kind, scale, gain, limit = kinds[day], ratio[s, day], factor[s, day], reach[s]
+            kind, scale, gain, limit = (
+                kinds[day],
+                ratio[s, day],
+                factor[s, day],
+                F(_CLIP) * scatter[s],
+            )
+            place, unit = day + _BEAT_DAYS - CONTEXT_DAYS, F(1) / scatter[s]
+            if place >= 0:
+                for slot in range(SLOTS_PER_DAY):
+                    root = roots[s, day, slot]
+                    error = (root - scale * routine[s, kind, slot]) * unit
+                    errors[s, place, slot] = F(root > 0) * min(max(error, F(-3)), F(3))
             for slot in range(SLOTS_PER_DAY):
                 root, expected = roots[s, day, slot], scale * routine[s, kind, slot]
                 clipped = min(max(root, expected - limit), expected + limit)
                 roots[s, day, slot] = F(root > 0) * gain * clipped
+    return errors

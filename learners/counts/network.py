@@ -5,7 +5,7 @@ community; a road's head is their mixture by its shares, plus its own offset.
 """
 
 from dataclasses import dataclass, fields
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -17,9 +17,11 @@ from learners.counts.observations import COMMUNITIES, ZERO
 from learners.timeline import STEPS
 
 _WIDTHS = 128, 64
-_SUMMARY = 24
-_HIDDEN = 20
-_OUTPUTS = SIGNALS + STEPS
+_SUMMARY = 21
+_HIDDEN = 19
+_REFINERS = 16
+_GATES = SIGNALS + 1
+_OUTPUTS = _GATES + STEPS
 HEAD_PARTS = {
     "hidden_weight": (_SUMMARY, _HIDDEN),
     "hidden_bias": (_HIDDEN,),
@@ -40,6 +42,9 @@ class Network(NamedTuple):
     last: Tensor
     last_bias: Tensor
     skip: Tensor
+    refine: Tensor
+    refine_bias: Tensor
+    refined: Tensor
     head: Tensor
     community_heads: Tensor
     """Each community's start, as an offset from `head`."""
@@ -47,7 +52,7 @@ class Network(NamedTuple):
     @classmethod
     def random(cls, generator: torch.Generator) -> "Network":
         wide, narrow = _WIDTHS
-        ends = _SUMMARY + 2 * STEPS
+        ends = _SUMMARY + 2 * STEPS + _REFINERS
         return cls(
             _glorot((FEATURES, wide), generator),
             torch.zeros(wide),
@@ -56,6 +61,9 @@ class Network(NamedTuple):
             0.5 * _glorot((narrow, ends), generator),
             torch.zeros(ends),
             torch.zeros(FEATURES, _SUMMARY),
+            _glorot((SIGNALS, _REFINERS), generator),
+            torch.zeros(STEPS, _REFINERS),
+            0.2 * torch.randn(_REFINERS, generator=generator),
             0.5 * random_head(generator),
             torch.zeros(COMMUNITIES, OWN_SIZE),
         )
@@ -81,7 +89,7 @@ class Encoded:
     def __len__(self) -> int:
         return len(self.base)
 
-    def __getitem__(self, rows: object) -> Self:
+    def __getitem__(self, rows: Any) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 
@@ -90,12 +98,16 @@ def run_trunk(network: Network, inputs: Inputs) -> Encoded:
     hidden = functional.linear(features, network.first.T, network.first_bias).relu_()
     hidden = functional.linear(hidden, network.second.T, network.second_bias).relu_()
     ends = functional.linear(hidden, network.last.T, network.last_bias)
-    summary, reach = ends.split([_SUMMARY, 2 * STEPS], dim=-1)
+    summary, reach, context = ends.split([_SUMMARY, 2 * STEPS, _REFINERS], dim=-1)
+    # Gates are the same at every step. This signal can tell a bold step from a slight one.
+    signals = torch.as_tensor(inputs.signals)
+    steps = signals.transpose(-1, -2) @ network.refine + network.refine_bias + context[..., None, :]
+    refined = steps.relu_() @ network.refined
     reach = (0.5 * reach + 0.5).clamp(-4, 5).exp() * scatter[..., None]
     return Encoded(
         summary + features @ network.skip,
         reach.unflatten(-1, (2, STEPS)),
-        torch.as_tensor(inputs.signals),
+        torch.cat([signals, refined[..., None, :]], dim=-2),
         torch.as_tensor(inputs.shares),
         torch.as_tensor(inputs.base),
         scatter,
@@ -110,15 +122,15 @@ def run_head(starts: Tensor, encoded: Encoded, own: Tensor | None = None) -> Ten
 
     def layer(values: Tensor, name: str) -> Tensor:
         weight, bias = shared[f"{name}_weight"], shared[f"{name}_bias"]
-        each = (values @ weight.transpose(0, 1).flatten(1)).unflatten(-1, bias.shape)
-        mixed = (encoded.shares[..., None] * each).sum(-2) + encoded.shares @ bias
+        weighted = (encoded.shares[..., None] * values[..., None, :]).flatten(-2)
+        mixed = weighted @ weight.flatten(0, 1) + encoded.shares @ bias
         if offsets is None:
             return mixed
         return mixed + values @ offsets[f"{name}_weight"] + offsets[f"{name}_bias"][:, None]
 
     outputs = layer(layer(encoded.summary, "hidden").relu(), "output")
-    gates, direct = outputs.split([SIGNALS, STEPS], dim=-1)
-    correction = (gates[..., None] * encoded.signals).sum(-2) + direct
+    gates, direct = outputs.split([_GATES, STEPS], dim=-1)
+    correction = (gates[..., None] * encoded.signals).sum(-2) + encoded.signals[..., -1, :] + direct
     return encoded.base + encoded.scatter[..., None] * correction
 
 

@@ -23,9 +23,10 @@ ZERO = 0.5
 _LARGEST_COUNT = 1e7
 
 
-def roots_of(counts: Floats) -> Floats:
+def roots_of(counts: Floats, out: Floats | None = None) -> Floats:
     """Square roots, in which counting noise is about as large on any road at any hour."""
-    roots = np.clip(counts, 0, _LARGEST_COUNT, dtype=np.float32, order="C")
+    roots = np.empty(counts.shape, np.float32) if out is None else out
+    np.clip(counts, 0, _LARGEST_COUNT, out=roots)
     roots += ZERO**2
     return np.sqrt(np.fmax(roots, 0, out=roots), out=roots)
 
@@ -118,5 +119,5 @@ class Observations:
         cells = self.cells[: self.counts.shape[1]] + CONTEXT_DAYS * SLOTS_PER_DAY
         jumps = [0, *(np.flatnonzero(np.diff(cells) != 1) + 1), len(cells)]
         for first, end in pairwise(jumps):
-            grid[:, cells[first] :][:, : end - first] = roots_of(self.counts[:, first:end])
+            roots_of(self.counts[:, first:end], out=grid[:, cells[first] :][:, : end - first])
         return grid.reshape(len(self), days, SLOTS_PER_DAY)

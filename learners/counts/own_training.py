@@ -1,6 +1,9 @@
 """Each segment's own head: the daily warm start, and the race that repairs a bad one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,7 +24,7 @@ from learners.counts.network import (
 from learners.counts.observations import Observations
 from learners.counts.optimiser import Adam
 from learners.counts.shared import Shared
-from learners.meta import adapt
+from learners.meta import Weights, adapt
 from learners.timeline import SLOTS_PER_DAY, STEPS
 
 CANDIDATES = ("shrink_perturb", "restart_shared", "restart_random")
@@ -29,7 +32,11 @@ ADAPT_STEPS = 2
 ADAPT_RATE = 0.02
 _KEEP = 0.85
 """Offsets fade by this factor each day, so that only what is learned again and again lasts."""
+_LARGEST_OFFSET = 1.0
+"""Daily training stays well inside this norm. Anything beyond it starts again from zero."""
 _ROWS_AT_ONCE = 256
+_CLEAR_GAIN = 0.95
+"""One day's errors are noisy, so a head far from the shared one has to win by this much."""
 _RACE_STEPS = 80
 _RACE_RATE = 0.02
 
@@ -48,13 +55,13 @@ class Task:
         examples = examples_at(shared.shapes, observations, origins)
         return cls(run_trunk(shared.network, examples), torch.from_numpy(examples.targets))
 
-    def __getitem__(self, rows: object) -> "Task":
+    def __getitem__(self, rows: Any) -> "Task":
         return Task(self.encoded[rows], self.targets[rows])
 
-    def loss(self, starts: Tensor, own: Tensor | None) -> Tensor:
+    def loss(self, starts: Tensor, own: Weights) -> Tensor:
         """Summed over segments, each in its own units, so that each has its own gradient."""
         weight = stakes(self.encoded) * (self.targets > 0)
-        miss = misses(run_head(starts, self.encoded, own), self.targets)
+        miss = misses(run_head(starts, self.encoded, *own), self.targets)
         # The last term makes a few examples count for less than many.
         scale = (weight * self.encoded.scatter[..., None]).sum((1, 2)) + 50 * self.encoded.level[
             :, -1
@@ -80,17 +87,19 @@ class Race:
 
 
 def train_own(shared: Shared, observations: Observations, own: Floats, window_days: int) -> Floats:
-    """Warm-starts each segment's offset, and keeps it if the window's last days favour it."""
+    """Warm-starts each segment's offset, and keeps it if the window's last day favours it.
+
+    Each night takes every third day of the window, so a day is used on several nights.
+    """
     trained = np.zeros_like(own, np.float32)
     starts = shared.network.starts
+    days = _window(observations, window_days)
+    days = [*days[-2::-3][::-1], days[-1]]
     for first in range(0, len(own), _ROWS_AT_ONCE):
         rows = slice(first, first + _ROWS_AT_ONCE)
-        held_out = min(2, max(window_days // 2, 1)) * SLOTS_PER_DAY
-        training, recent = _split(shared, observations[rows], window_days, held_out, (12, 5))
-        start = _KEEP * _finite(own[rows])
-        (offsets,) = adapt(
-            (start,), lambda w, task=training: task.loss(starts, w[0]), ADAPT_STEPS, ADAPT_RATE
-        )
+        training, recent = _split(shared, observations[rows], days, strides=(8, 4))
+        start = _KEEP * _within(own[rows], _LARGEST_OFFSET)
+        (offsets,) = adapt((start,), partial(training.loss, starts), ADAPT_STEPS, ADAPT_RATE)
         offsets = offsets.detach()
         kept = recent.errors(starts, offsets) < recent.errors(starts, None)
         trained[rows] = torch.where(kept[:, None], offsets, 0).numpy()
@@ -111,11 +120,13 @@ def race(
     Shrink-perturb multiplies a segment's whole head by `shrink` and adds normal noise with a
     deviation of `noise`. The winner is never worse on those hours than the shared weights.
     """
-    training, recent = _split(shared, observations, window_days, SLOTS_PER_DAY, (4, 1))
+    training, recent = _split(shared, observations, _window(observations, window_days), (4, 1))
     starts, rows = shared.network.starts, len(own)
     home = recent.encoded.shares[:, -1] @ starts
     generator = torch.Generator().manual_seed(seed)
-    perturbed = shrink * (home + _finite(own)) + noise * torch.randn(OWN_SIZE, generator=generator)
+    perturbed = shrink * (home + _within(own, torch.inf)) + noise * torch.randn(
+        OWN_SIZE, generator=generator
+    )
     entrants = torch.cat([perturbed - home, torch.zeros_like(home), random_head(generator) - home])
     thrice = torch.arange(rows).repeat(len(CANDIDATES))
     # The restart from shared weights is already near its best, and takes smaller steps.
@@ -124,8 +135,9 @@ def race(
 
     errors = _failing(recent[thrice].errors(starts, entrants)).view(len(CANDIDATES), rows)
     error_shared = recent.errors(starts, None)
-    best, winner = errors.min(0)
-    improved = best < error_shared
+    handicaps = torch.tensor([_CLEAR_GAIN, 1, _CLEAR_GAIN])[:, None]
+    score, winner = (errors / handicaps).min(0)
+    best, improved = errors[winner, torch.arange(rows)], score < error_shared
     chosen = entrants.view(len(CANDIDATES), rows, OWN_SIZE)[winner, torch.arange(rows)]
     before = _failing(recent.errors(starts, torch.tensor(own, dtype=torch.float32)))
     return Race(
@@ -148,16 +160,15 @@ def offset_of(shared: Shared, whole: dict[str, Floats]) -> Floats:
     return np.asarray(np.hstack(parts) - shared.network.head.numpy(), np.float32)
 
 
+def _window(observations: Observations, window_days: int) -> range:
+    return range(observations.last_day + 1)[-window_days:]
+
+
 def _split(
-    shared: Shared,
-    observations: Observations,
-    window_days: int,
-    held_out: int,
-    strides: tuple[int, int],
+    shared: Shared, observations: Observations, days: Sequence[int], strides: tuple[int, int]
 ) -> tuple[Task, Task]:
-    """The window's examples before its last `held_out` columns, and those within them."""
-    cut = observations.counts.shape[1] - held_out
-    days = range(max(observations.last_day + 1 - window_days, 0), observations.last_day + 1)
+    """Examples from before the last 24 hours, and from within them."""
+    cut = observations.counts.shape[1] - SLOTS_PER_DAY
     early, late = (spread_over(observations, days, stride) for stride in strides)
     return (
         Task.at(shared, observations, early[early < cut - STEPS]),
@@ -170,14 +181,14 @@ def _fit(task: Task, starts: Tensor, begin: Tensor, rates: Tensor) -> Tensor:
     travel = torch.zeros_like(begin, requires_grad=True)
     optimiser = Adam([travel])
     for step in range(_RACE_STEPS):
-        optimiser.step(task.loss(starts, begin + rates * travel), 1 - step / _RACE_STEPS)
+        optimiser.step(task.loss(starts, (begin + rates * travel,)), 1 - step / _RACE_STEPS)
     return begin + rates * travel.detach()
 
 
-def _finite(own: Floats) -> Tensor:
-    """Offsets as a tensor, with those that hold NaN or infinity set back to zero."""
+def _within(own: Floats, norm: float) -> Tensor:
+    """Offsets as a tensor, with those whose norm is NaN or too large set back to zero."""
     offsets = torch.tensor(own, dtype=torch.float32)
-    return torch.where(offsets.isfinite().all(1, keepdim=True), offsets, 0)
+    return torch.where(offsets.norm(dim=1, keepdim=True) < norm, offsets, 0)
 
 
 def _failing(errors: Tensor) -> Tensor:

@@ -13,6 +13,8 @@ from learners.counts.observations import CONTEXT_DAYS, LOOKBACK, SPAN, ZERO, Obs
 from learners.counts.shapes import BASIS, Shapes
 from learners.timeline import SLOTS_PER_DAY
 
+_MISFIT = 0.055
+"""How far, in proportion, a road's routine departs from the shapes that it borrows."""
 _DAY_OF, _SLOT_OF = np.divmod(np.arange(SPAN) - LOOKBACK, SLOTS_PER_DAY)
 
 
@@ -29,9 +31,15 @@ class Variant(IntEnum):
     WEEKDAY_DETAIL = 4
     RECENT = 5
     """Towards the last few days."""
-    FLEET_DETAIL = 6
-    FLEET_WEEKDAY = 7
-    FLEET_RECENT = 8
+    RECENT_DETAIL = 6
+    LATEST = 7
+    """Towards the last day of this kind."""
+    FORMER_LEVEL = 8
+    """Back to the level before a recent change."""
+    FLEET_DETAIL = 9
+    FLEET_WEEKDAY = 10
+    FLEET_RECENT = 11
+    FLEET_LATEST = 12
 
 
 @dataclass(frozen=True)
@@ -62,7 +70,7 @@ class Past:
     @property
     def stiffness(self) -> Floats:
         """How many of the road's own days it takes to outweigh the borrowed shapes."""
-        return np.square(self.history.scatter / (0.05 * self.fit.level[:, 0])).clip(0.15, 2)
+        return np.square(self.history.scatter / (_MISFIT * self.fit.level[:, 0])).clip(0.15, 2)
 
 
 @dataclass(frozen=True)
@@ -87,9 +95,12 @@ class Profile:
         alike = past.shapes.likeness[target, source, _SLOT_OF]
         same = (source == target).astype(F)
         recency = RECENCY[:, None]
-        views = np.stack([alike * recency, same * np.sqrt(recency), alike * _LATELY[:, None]])
-        departures, present = _departures(past.history.roots, kinds[1:-1], past.borrowed)
-        sums, weights = _gather(departures, present, past.history.trust, views)
+        latest = alike**2 * np.exp(-1.5 * (np.cumsum(alike[::-1] ** 2, 0)[::-1] - alike**2))
+        views = np.stack(
+            [alike * recency, same * np.sqrt(recency), alike * _LATELY[:, None], latest]
+        )
+        history = past.history
+        sums, weights = _gather(history.roots, kinds[1:-1], past.borrowed, history.trust, views)
 
         def mean(total: Floats, weight: Floats, blur: Floats, stiffness: Floats | float) -> Floats:
             return np.asarray((total @ blur) / (weight @ blur + stiffness))
@@ -97,7 +108,7 @@ class Profile:
         stiffness = past.stiffness[:, None]
         own = mean(sums[0], weights[0], _NARROW, stiffness)
         plain = sums[0] / (weights[0] + 0.1 * stiffness)
-        weekday, recent = sums[1] - weights[1] * plain, sums[2] - weights[2] * plain
+        _, weekday, recent, last = sums - weights * plain
         design = np.ascontiguousarray(past.shapes.basis[:, target, _SLOT_OF])
         base = np.maximum(past.fit.loadings[:, 0] @ design + own, ZERO)
         variants = [
@@ -107,23 +118,61 @@ class Profile:
             mean(weekday, weights[1], _WIDE, 0.7),
             mean(weekday, weights[1], _NARROW, 1.5),
             mean(recent, weights[2], _WIDE, 0.3),
+            mean(recent, weights[2], _NARROW, 0.5),
+            mean(last, weights[3], _MEDIUM, 0.7),
+            base * (1 / history.change[:, None].clip(0.3) - 1),
         ]
         support = np.stack([weights[0] @ _NARROW, weights[1] @ _NARROW], 1)
         return cls(base, np.stack(variants, 1), support, design, alike.mean(1))
 
     def with_fleet(self, fleet: "Profile", weight: float) -> "Profile":
         """Splits off the variants that the whole fleet shares, which hold far less noise."""
-        own = self.variants
-        shared = self.base[:, None] * (weight * fleet.variants / fleet.base)
-        variants = np.concatenate([own, shared[:, _SHARED]], axis=1)
-        variants[:, _SPLIT] -= shared[:, _SPLIT]
-        base = self.base + 0.7 * shared[:, Variant.WEEKDAY_DETAIL] + 0.4 * shared[:, Variant.RECENT]
-        base += 0.4 * variants[:, Variant.WEEKDAY] + 0.3 * variants[:, Variant.RECENT]
-        return replace(self, base=np.maximum(base, ZERO), variants=variants)
+        relative = weight * fleet.variants[0] / fleet.base
+        base, variants = _split(self.base, self.variants, self.support, relative, fleet.support[0])
+        return replace(self, base=base, variants=variants)
 
 
-_SHARED = [Variant.DETAIL, Variant.WEEKDAY_DETAIL, Variant.RECENT]
-_SPLIT = [*_SHARED, Variant.WEEKDAY]
+_OWN_VARIANTS = int(Variant.FLEET_DETAIL)
+_ALL_VARIANTS = len(Variant)
+_SHARED = np.array([Variant.DETAIL, Variant.WEEKDAY_DETAIL, Variant.RECENT, Variant.LATEST])
+"""The fleet's variants that become FLEET_DETAIL and those after it."""
+_SPLIT = np.array([*_SHARED, Variant.WEEKDAY, Variant.RECENT_DETAIL])
+_BY_WEEKDAY = np.isin(_SPLIT, [Variant.WEEKDAY, Variant.WEEKDAY_DETAIL]).astype(np.int64)
+_BLEND = {
+    Variant.WEEKDAY: 0.4,
+    Variant.RECENT: 0.3,
+    Variant.FLEET_WEEKDAY: 0.7,
+    Variant.FLEET_RECENT: 0.4,
+}
+_IN_BASE = np.array([_BLEND.get(variant, 0) for variant in Variant], F)
+
+
+@kernel
+def _split(
+    base: Floats, own: Floats, support: Floats, fleet: Floats, fleet_support: Floats
+) -> tuple[Floats, Floats]:
+    blended = np.empty(base.shape, F)
+    variants = np.empty((len(base), _ALL_VARIANTS, SPAN), F)
+    for s in range(len(base)):
+        for v in range(_OWN_VARIANTS):
+            for p in range(SPAN):
+                variants[s, v, p] = own[s, v, p]
+        for n in range(len(_SHARED)):
+            v = _SHARED[n]
+            for p in range(SPAN):
+                variants[s, _OWN_VARIANTS + n, p] = base[s, p] * fleet[v, p]
+        for n in range(len(_SPLIT)):
+            v, view = _SPLIT[n], _BY_WEEKDAY[n]
+            for p in range(SPAN):
+                # A road's variant holds the fleet's only as far as the road saw the same days.
+                overlap = min(support[s, view, p] / (fleet_support[view, p] + F(1e-3)), F(1))
+                variants[s, v, p] -= overlap * base[s, p] * fleet[v, p]
+        for p in range(SPAN):
+            root = base[s, p]
+            for v in range(_ALL_VARIANTS):
+                root += _IN_BASE[v] * variants[s, v, p]
+            blended[s, p] = max(root, F(ZERO))
+    return blended, variants
 
 
 def _blur(slots: float) -> Floats:
@@ -138,34 +187,29 @@ _LATELY = 0.5 ** ((AGES - 1) / 2.5)
 
 
 @kernel
-def _departures(roots: Floats, kinds: Ints, borrowed: Floats) -> tuple[Floats, Floats]:
+def _gather(
+    roots: Floats, kinds: Ints, borrowed: Floats, trust: Floats, views: Floats
+) -> tuple[Floats, Floats]:
+    """Sums of the past days' departures from `borrowed` under each view's weights, and the sums
+    of those weights."""
+    sums = np.zeros((len(views), len(trust), SPAN), F)
+    weights = np.zeros((len(views), len(trust), SPAN), F)
     length = (CONTEXT_DAYS - 1) * SLOTS_PER_DAY + SPAN
-    departures, present = np.zeros((len(roots), length), F), np.zeros((len(roots), length), F)
-    for s in range(len(roots)):
+    departures, present = np.zeros(length, F), np.zeros(length, F)
+    for s in range(len(trust)):
         for day in range(CONTEXT_DAYS):
             kind, first = kinds[day], LOOKBACK + day * SLOTS_PER_DAY
             for slot in range(SLOTS_PER_DAY):
                 seen = F(roots[s, day, slot] > 0)
-                present[s, first + slot] = seen
-                departures[s, first + slot] = seen * (roots[s, day, slot] - borrowed[s, kind, slot])
-    return departures, present
-
-
-@kernel
-def _gather(
-    departures: Floats, present: Floats, trust: Floats, views: Floats
-) -> tuple[Floats, Floats]:
-    """Sums over the past days under each view's weights, and the sums of those weights."""
-    sums = np.zeros((len(views), len(trust), SPAN), F)
-    weights = np.zeros((len(views), len(trust), SPAN), F)
-    for s in range(len(trust)):
+                present[first + slot] = seen
+                departures[first + slot] = seen * (roots[s, day, slot] - borrowed[s, kind, slot])
         for view in range(len(views)):
             for day in range(CONTEXT_DAYS):
                 first, share = day * SLOTS_PER_DAY, trust[s, day]
                 for place in range(SPAN):
                     weight = share * views[view, day, place]
-                    sums[view, s, place] += weight * departures[s, first + place]
-                    weights[view, s, place] += weight * present[s, first + place]
+                    sums[view, s, place] += weight * departures[first + place]
+                    weights[view, s, place] += weight * present[first + place]
     return sums, weights
 
 

@@ -10,7 +10,7 @@ from learners.counts.profiles import Past
 from learners.counts.shapes import BASIS, Shapes
 
 _FALLBACK_ROADS = 3.0
-"""The fallback shapes count for this many roads, so that a small fleet still knows variety."""
+"""The fallback shapes count for up to this many roads, so that a small fleet still knows variety."""
 
 
 def fit_shapes(current: Shapes, fallback: Shapes, observations: Observations) -> Shapes:
@@ -25,17 +25,18 @@ def fit_shapes(current: Shapes, fallback: Shapes, observations: Observations) ->
 
     stiffness = past.stiffness[:, None, None]
     excess = past.totals - past.weights * past.borrowed
-    pooled, support = pool(excess, past.weights, current.likeness)
+    pooled, support = pool(past.totals, past.weights, past.borrowed, current.likeness)
     weeks = (past.borrowed + pooled / (support + 0.5 * stiffness)) / level[:, None, None]
     rest = (excess / level[:, None, None]) - past.weights * (
         weeks - past.borrowed / level[:, None, None]
     )
     # Every road's shape has the same mean over the week, so that the first loading is its level.
     weeks /= np.maximum(weeks[:, :HOLIDAY].mean((1, 2), keepdims=True), 0.1)
-    total = weight.sum() + _FALLBACK_ROADS
-    mean = (np.tensordot(weight, weeks, 1) + _FALLBACK_ROADS * fallback.basis[0]) / total
+    loan = _FALLBACK_ROADS / (1 + weight.sum() / 8)
+    total = weight.sum() + loan
+    mean = (np.tensordot(weight, weeks, 1) + loan * fallback.basis[0]) / total
     backing = np.tensordot(weight, past.weights, 1)
-    week = mean + np.tensordot(weight, rest, 1) / (backing + _FALLBACK_ROADS)
+    week = mean + np.tensordot(weight, rest, 1) / (backing + loan)
     holidays = backing[HOLIDAY] / (backing[HOLIDAY] + 0.5 * total)
     quietest = week[:HOLIDAY, 24:36].mean(1).argmin()
     week[HOLIDAY] = holidays * week[HOLIDAY] + (1 - holidays) * week[quietest]
@@ -45,7 +46,7 @@ def fit_shapes(current: Shapes, fallback: Shapes, observations: Observations) ->
     rows = np.vstack(
         [
             np.sqrt(weight / total)[:, None] * deviations,
-            np.sqrt(_FALLBACK_ROADS / total) * known.reshape(BASIS, -1),
+            np.sqrt(loan / total) * known.reshape(BASIS, -1),
         ]
     )
     _, mixtures = np.linalg.eigh(rows @ rows.T)

@@ -11,7 +11,7 @@ from learners.counts.observations import COMMUNITIES, KINDS
 from learners.timeline import SLOTS_PER_DAY
 
 BASIS = 12
-_ALIKE = 0.07
+_ALIKE = 0.085
 """Kinds of day whose shapes differ by this much count a quarter towards each other's profiles."""
 
 

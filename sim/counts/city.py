@@ -27,12 +27,16 @@ class City:
     """The lighter and the quieter day of rest. Monday is 0."""
     variety: float = 1.0
     """How much the roads' daily shapes differ."""
+    texture: float = 0.02
+    """The spread of ripples that recur every day."""
     wander: float = 0.035
     """The spread of a road's departures from its routine, which last for hours."""
     drift: float = 0.03
     """The spread of changes that take weeks."""
     weather: float = 0.025
     """The spread of departures that the whole city shares."""
+    beat: float = 0.02
+    """How much signal cycles, which do not divide the interval, swing a busy road's counts."""
     incident_rate: float = 0.03
     """Jams, diversions and events for each road and day."""
     change_rate: float = 0.0
@@ -53,7 +57,7 @@ class City:
             typical_count=between(4, 40) if sampled else between(40, 900),
             size_spread=rng.uniform(0.3, 1.0),
             quiet_share=rng.uniform(0, 0.12),
-            dispersion=between(1.3, 4) if sampled else between(0.6, 2),
+            dispersion=between(1.3, 4) if sampled else between(0.7, 2.4),
             clock_shift=rng.normal(0, 0.5),
             evening_shift=rng.normal(-0.2, 0.7),
             peakiness=between(0.5, 1.8),
@@ -61,9 +65,11 @@ class City:
             weekend_level=rng.uniform(0.55, 1.1),
             weekend=(5, 4) if rng.random() < 0.04 else (5, 6),
             variety=between(0.5, 1.4),
-            wander=between(0.05, 0.25) if sampled else between(0.012, 0.07),
-            drift=between(0.01, 0.12),
-            weather=between(0.008, 0.05),
+            texture=between(0.03, 0.1) if sampled else between(0.012, 0.045),
+            wander=between(0.05, 0.25) if sampled else between(0.008, 0.06),
+            drift=between(0.03, 0.2) if sampled else between(0.008, 0.09),
+            weather=between(0.006, 0.055),
+            beat=0 if sampled or rng.random() < 0.25 else between(0.015, 0.07),
             incident_rate=between(0.02, 0.3),
             change_rate=between(0.02, 0.4),
             unusual_rate=between(0.01, 0.12),

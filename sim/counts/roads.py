@@ -25,11 +25,14 @@ _KINDS = np.array(
     np.float32,
 )
 _KIND_SHARES = [0.24, 0.24, 0.26, 0.12, 0.08, 0.06]
-_TRAITS = 28
+_TRAITS = 30
 
 
 def bump(centre: Floats | float, width: Floats | float) -> Floats:
     return np.exp(-0.5 * np.minimum(((HOURS - centre) / width) ** 2, 60))
+
+
+_HABIT_SHAPES = np.stack([bump(hour, 0.9) for hour in np.linspace(1, 23, 12, dtype=np.float32)])
 
 
 def _ramp(hours: Floats, centre: Floats, width: Floats) -> Floats:
@@ -47,6 +50,9 @@ class Roads:
     """Normal deviates that set one road apart from others of its kind."""
     texture: Floats
     """Ripples that recur daily, from shifts, timetables and signal plans."""
+    cycle_seconds: Floats
+    habits: Floats
+    """What sets each weekday apart, as heights of the _HABIT_SHAPES."""
 
     @classmethod
     def draw(cls, city: City, roads: int, rng: np.random.Generator, style: Floats) -> "Roads":
@@ -55,11 +61,17 @@ class Roads:
         size = np.minimum(size, 1500) * np.where(rng.random((roads, 1)) < city.quiet_share, 0.05, 1)
         kind = _KINDS[rng.choice(len(_KINDS), roads, p=_KIND_SHARES)]
         traits = city.variety * rng.normal(size=(roads, _TRAITS)) + 0.7 * style[:_TRAITS]
-        ripples = rng.normal(size=(roads, 96)) + style
+        ripples = rng.laplace(0, 0.6, (roads, 96)) + 0.6 * style
         swell = ripples @ np.stack([bump(hour, 0.6) for hour in HOURS])
-        texture = 0.012 * ripples + 0.014 * city.variety * swell
-        size, traits, texture = (a.astype(np.float32) for a in (size, traits, texture))
-        return cls(city, size, kind, traits.clip(-3, 3), texture)
+        texture = city.texture * (ripples + 0.7 * swell)
+        usual_cycle = 120 + 20 * np.tanh(style[-1])
+        cycle = np.where(
+            rng.random((roads, 1)) < 0.6, usual_cycle, rng.uniform(60, 160, (roads, 1))
+        )
+        habits = city.variety * rng.laplace(0, 0.015, (roads, 7, len(_HABIT_SHAPES)))
+        habits += 0.02 * style[: habits[0].size].reshape(7, -1)
+        parts = size, kind, traits.clip(-3, 3), texture, cycle.round(-1), habits
+        return cls(city, *(part.astype(np.float32) for part in parts))
 
     def routine(self, weekday: int, rest: float, rested: float, commuting: Floats) -> Floats:
         """Expected counts on a day.
@@ -76,6 +88,7 @@ class Roads:
         evenings = tonight * bump(22.6, 2.0) + last_night * 0.78 * np.exp(-HOURS / 1.9)
         night = city.night_level * self._factor(0, 0.35)
         expected = shape + night + evenings * self.kind[:, 5:6] * self._factor(1, 0.25)
+        expected *= np.exp(self.habits[:, weekday] @ _HABIT_SHAPES)
         capacity = 2.3 * self._factor(2, 0.25)
         return self.size * expected / np.sqrt(np.sqrt(1 + np.square((expected / capacity) ** 2)))
 
@@ -100,7 +113,7 @@ class Roads:
         lunch = (midday + 0.04 * (week + last)) * bump(13.0 + early, 2.2)
         habit = 1 + 0.012 * self.traits[:, 23 + weekday % 5, None] + 0.015 * week
         shape = opens * closes * slope + city.peakiness * commuting * peaks + lunch
-        return shape * habit * (1 + self.texture)
+        return shape * habit * np.exp(self.texture)
 
     def _resting(self, quiet: bool) -> Floats:
         city = self.city
@@ -115,7 +128,7 @@ class Roads:
         level = city.weekend_level * self.kind[:, 4:5] * self._factor(21, 0.1)
         if quiet:
             level = level * 0.87 * self._factor(22, 0.06)
-        return level * (opens * closes + noon) * (1 + 0.7 * self.texture[:, ::-1])
+        return level * (opens * closes + noon) * np.exp(0.7 * self.texture[:, ::-1])
 
     def _night_life(self, weekday: int) -> float:
         days_to_rest = (min(self.city.weekend) - weekday) % 7

@@ -26,6 +26,7 @@ class _Stream(IntEnum):
     UNUSUAL = 5
     CHANGES = 6
     DAY = 7
+    DELAY = 8
 
 
 def _fading(hours: float) -> Floats:
@@ -36,6 +37,7 @@ def _fading(hours: float) -> Floats:
 
 
 _FADING = 0.7 * _fading(1.0) + 0.45 * _fading(7.0)
+_SPELLS = np.stack([bump(hour, 0.9) for hour in (4, 6, 7.5, 9, 12, 15, 17, 19.5, 22)])
 
 
 class Traffic:
@@ -69,6 +71,7 @@ class Traffic:
         for block, roads in enumerate(self._blocks):
             rng = self._rng(_Stream.DAY, block, day)
             expected = self._expected(block, day, holiday) * self._incidents(len(roads.size), rng)
+            expected *= self._beat(roads, rng)
             counts[block * _BLOCK :][:_BLOCK] = self._count(expected, rng)
         return counts
 
@@ -92,8 +95,12 @@ class Traffic:
         shared = weather[0] + 0.6 * district + 2 * weather[1] * (bump(1.5, 2.5) + bump(24, 2.5))
         restless = np.exp(0.35 * roads.traits[:, -1:]) * (1 + 0.4 * rest)
         wander = city.wander * restless * self._noise(_Stream.WANDER, block, day, size)
-        slow = drift[:, :1] + drift[:, 2:] * np.cos(HOURS * np.float32(np.pi / 12))
+        slow = drift[:, :1] + drift[:, 2:3] * np.cos(HOURS * np.float32(np.pi / 12))
+        slow += (drift[:, 3:] * np.float32(1.2)) @ _SPELLS
         departure = slow + wander + city.weather * shared + storm + self._changes(block, day)
+        # On some days the whole city runs a few minutes early or late.
+        delay = 5 * city.weather * self._rng(_Stream.DELAY, 0, day).laplace()
+        routine = np.maximum(routine - delay * np.gradient(routine, axis=1), routine / 2)
         return np.asarray(routine * np.exp(departure) * (0.9 if holiday else 1))
 
     def _unusual(self, day: int) -> tuple[float, Floats | float]:
@@ -109,7 +116,7 @@ class Traffic:
         """Slow changes in each road's level, its peaks and its nights, partly city-wide."""
 
         def waves(rng: np.random.Generator, rows: int) -> Floats:
-            periods = np.exp(rng.uniform(np.log(6), np.log(120), (rows, 3, 4)))
+            periods = np.exp(rng.uniform(np.log(6), np.log(120), (rows, 3 + len(_SPELLS), 4)))
             angles = 2 * np.pi * ((day / periods + rng.random(periods.shape)) % 1)
             heights = np.sqrt(periods / 60).astype(np.float32)
             return np.asarray((heights * np.sin(angles.astype(np.float32))).sum(2))
@@ -128,7 +135,12 @@ class Traffic:
             step = rng.laplace(0, 0.25, shape).clip(-1.5, 0.8)
             step *= rng.random(shape) < self.city.change_rate
             age = day + HOURS / 24.0 - (fortnight + rng.random(shape)) * _FORTNIGHT
-            total += step * ((age >= 0) & (age < 42 ** rng.random(shape)))
+            days = 42 ** (rng.random(shape) ** 1.5)
+            if rng.random() < self.city.change_rate:  # Works on a corridor touch many roads.
+                along = rng.random(shape) < rng.random()
+                step = np.where(along, rng.normal(-0.2, 0.3) * rng.uniform(0.1, 1.7, shape), step)
+                age, days = np.where(along, age[0], age), np.where(along, days[0], days)
+            total += step * ((age >= 0) & (age < days))
         return total
 
     def _incidents(self, size: int, rng: np.random.Generator) -> Floats:
@@ -140,6 +152,16 @@ class Traffic:
         strength = np.clip(2 * age + 0.5, 0, 1) * np.exp(-2 * np.maximum(age - hours, 0))
         factor[struck] = np.exp(rng.laplace(-0.1, 0.22, shape).clip(-1.5, 0.6) * strength)
         return factor
+
+    def _beat(self, roads: Roads, rng: np.random.Generator) -> Floats:
+        """Intervals hold a varying number of green phases, in a pattern whose phase wanders."""
+        slips = rng.standard_normal((len(roads.size), 96), np.float32) * np.float32(0.07)
+        slips[:, 0] = rng.random(len(slips))
+        turns = np.cumsum(900 / roads.cycle_seconds % 1 + slips, axis=1)
+        strength = self.city.beat * np.exp(0.4 * roads.traits[:, -2:-1]) * bump(13, 7)
+        # Platoons pass one detector after another within an interval.
+        platoons = rng.standard_normal((2, 96), np.float32)[np.arange(len(turns)) % 2]
+        return np.asarray(np.exp(strength * (1.4 * np.sin(2 * np.pi * turns) + 0.6 * platoons)))
 
     def _count(self, expected: Floats, rng: np.random.Generator) -> Floats:
         dispersion = self.city.dispersion
