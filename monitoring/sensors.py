@@ -77,11 +77,27 @@ def check_counts(counts: Floats, timeline: Timeline, lanes: Floats) -> Flags:
 
 
 def sensor_states(counts: Floats, flags: Flags, origin_column: int) -> Flags:
-    """Each row's index into `SENSOR_STATES`: the flag of its newest count, if that is recent."""
-    recent = slice(max(origin_column - SILENT_AFTER_INTERVALS + 1, 0), origin_column + 1)
+    """Each row's index into `SENSOR_STATES`: the flag of its newest count, if that is recent.
+
+    A dead sensor stays dead until it counts a vehicle, even once its zeros are being followed.
+    """
+    return _states(np.asarray(counts, np.float32), flags, origin_column)
+
+
+@njit(cache=True, nogil=True)
+def _states(counts: Floats, flags: Flags, origin_column: int) -> Flags:
     states = np.full(len(counts), SILENT, np.uint8)
-    for count, flag in zip(counts[:, recent].T, flags[:, recent].T, strict=True):
-        np.copyto(states, flag, where=~np.isnan(count))
+    for row in range(len(counts)):
+        for column in range(min(origin_column, counts.shape[1] - 1), -1, -1):
+            count, flag = counts[row, column], flags[row, column]
+            if states[row] == SILENT and origin_column - column >= SILENT_AFTER_INTERVALS:
+                break
+            if math.isnan(count):
+                continue
+            if states[row] == SILENT or flag == Flag.DEAD:
+                states[row] = flag
+            if count != 0 or flag == Flag.DEAD:
+                break
     return states
 
 

@@ -123,6 +123,14 @@ def test_a_state_is_the_newest_recent_counts_flag():
     assert states == ["dead", "silent", "ok"]
 
 
+def test_a_sensor_whose_zeros_are_followed_is_still_reported_dead():
+    counts = faults.stick(road(), np.s_[:, NOON : NOON + 960])
+    counts[0, NOON + 900] = np.nan
+    flags = check(counts)
+    assert not flags[0, NOON + 959]
+    assert [sensor_states(counts, flags, NOON + at)[0] for at in (959, 961)] == [Flag.DEAD, Flag.OK]
+
+
 def test_a_short_timeline_is_refused():
     with pytest.raises(ValueError, match="must cover"):
         check(road(), timeline=TIMELINE[:96])
