@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from learners.arrays import Floats, Ints
+from learners.arrays import Bools, Floats, Ints
 from learners.counts import Observations, fleet_pulse
 from learners.timeline import Timeline
 from monitoring.sensors import Flags, check_counts
@@ -36,7 +36,9 @@ def cut_window(fleet: Fleet, rows: Ints, last: int, extra_days: int = 0) -> Wind
     if (pulse := fleet.derived.get(key)) is None:
         *_, panel = checked_counts(fleet, fleet.models.panel, first, last + 1, timeline)
         pulse = fleet.derived[key] = fleet_pulse(panel, timeline)
-    observations = Observations(clean, timeline, pulse, *_hints(fleet, rows))
+    before_today = clean[:, : fleet.calendar.start_of(fleet.calendar.day_of(last)) - first]
+    hints = _hints(fleet, rows, forgotten=np.isnan(before_today).all(axis=1))
+    observations = Observations(clean, timeline, pulse, *hints)
     return Window(first, counts, flags, observations)
 
 
@@ -56,14 +58,20 @@ def checked_counts(
     return counts, flags, clean
 
 
-def _hints(fleet: Fleet, rows: Ints) -> tuple[Floats | None, Floats | None]:
-    """For segments not yet trained: a level and community shares borrowed from the road graph."""
+def _hints(fleet: Fleet, rows: Ints, forgotten: Bools) -> tuple[Floats | None, Floats | None]:
+    """A level and community shares for segments with no history in the window.
+
+    One that was shut or silent all that time has its own. A new one borrows from the road graph.
+    """
     models = fleet.models.table.records
     new = np.flatnonzero(models["retrains"][rows] == 0)
-    if not len(new):
+    returning = forgotten & (models["retrains"][rows] > 0) & (models["level"][rows] > 0)
+    if not len(new) and not returning.any():
         return None, None
     level = np.full(len(rows), np.nan, np.float32)
     shares = np.full((len(rows), models["shares"].shape[1]), np.nan, np.float32)
+    own = rows[returning]
+    level[returning], shares[returning] = models["level"][own], models["shares"][own]
     if len(fleet.segments.links):
         neighbours = fleet.segments.neighbours(rows[new])
         known = neighbours @ (models["retrains"] > 0).astype(np.float32)

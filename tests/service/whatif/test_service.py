@@ -3,6 +3,10 @@
 import numpy as np
 import pytest
 
+from service.calendar import Calendar
+from service.engine.fleet import Fleet
+from service.engine.segments import Segment
+from service.engine.window import cut_window
 from service.roads import place_detectors
 from sim.network.town import generate_town
 from sim.vehicles.days import Closure, NetworkTraffic
@@ -141,3 +145,13 @@ def test_a_replacement_detector_stands_where_the_old_one_did(town, counts):
     town.send(BRIDGE[:1], counts[TOWN.find(BRIDGE[:1]), :48])
     town.put("/segments/new", {"replaces": BRIDGE[0]})
     assert town.post("/predict/network", {})["calibrated_on"] == 1
+
+
+def test_a_road_shut_for_over_a_month_reopens_at_its_own_level():
+    fleet, rows = Fleet(Calendar()), np.arange(2)
+    fleet.put_segments([Segment(0, "shut"), Segment(1, "open")])
+    fleet.add_counts(rows[1:], np.array([START - 9]), np.array([5.0]), now=0)
+    models = fleet.models.table.records
+    models["retrains"], models["level"] = 3, [240, 5]
+    hints = cut_window(fleet, rows, START + 30).observations.level_hint
+    np.testing.assert_array_equal(hints, [240, np.nan])
