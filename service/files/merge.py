@@ -139,9 +139,9 @@ class Merger:
         keep = (starts >= first) & (starts < stop)
 
         def drop(cause: str, which: Bools) -> Bools:
-            which = np.logical_and(which, keep)
-            self._report.drop(cause, which, lambda row: self._show(series[row], stamps[row]))
-            return which
+            lost: Bools = which & keep
+            self._report.drop(cause, lost, lambda row: self._show(series[row], stamps[row]))
+            return lost
 
         if file.per_hour:
             counts = counts * (step / _HOUR).astype(np.float32)
