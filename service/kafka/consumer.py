@@ -32,7 +32,7 @@ Handler = Callable[[Sequence[bytes | None]], Delivery]
 Polled = Mapping[TopicPartition, list[Any]]
 PROBE_SECONDS = 2
 TIMEOUT_MS = 3000
-JOIN_SECONDS = 30
+JOIN_SECONDS = 20
 """A group that has not formed by then counts as a broker that is down."""
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ class Consumer:
         """The last record whose rejection has gone out, so that retries do not repeat it."""
         self._surprises: dict[TopicPartition, tuple[Counter, str]] = {}
         self._holding = True
-        self._probed_at = 0.0
+        self._probed_at = time.monotonic()
 
     @property
     def lag(self) -> int:
@@ -103,7 +103,11 @@ class Consumer:
         # kafka-python discards a join that ends between polls, so nothing else is done until then.
         polled = self._kafka.poll(timeout_ms=1000 if self._membership.joining else 250)
         if self._membership.joining:
-            self.broker_up &= time.monotonic() - self._probed_at < JOIN_SECONDS
+            if time.monotonic() - self._probed_at > JOIN_SECONDS:
+                self.broker_up = False
+                # kafka-python reports a refused password only as a closed socket.
+                hint = "is it up, and are the protocol, user and password right?"
+                log.warning("cannot join the group at %s: %s", self._settings.kafka_bootstrap, hint)
         elif self._membership.misplaced:
             self._go_to_stored_offsets()
         else:

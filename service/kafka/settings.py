@@ -1,5 +1,6 @@
 """How to reach the broker, and which topics to use."""
 
+import ssl
 from pathlib import Path
 from typing import Any, Literal
 
@@ -32,15 +33,35 @@ class KafkaSettings(BaseModel):
             "reconnect_backoff_max_ms": 2000,
             "metadata_max_age_ms": 5000,
             "security_protocol": self.kafka_security_protocol,
-            "sasl_mechanism": self.kafka_sasl_mechanism,
-            "sasl_plain_username": self.kafka_username,
-            "sasl_plain_password": _revealed(self.kafka_password),
-            "ssl_cafile": self.kafka_ca_file and str(self.kafka_ca_file),
-            "ssl_certfile": self.kafka_cert_file and str(self.kafka_cert_file),
-            "ssl_keyfile": self.kafka_key_file and str(self.kafka_key_file),
-            "ssl_password": _revealed(self.kafka_key_password),
+            **self._login(),
+            "ssl_context": self._tls() if self.kafka_security_protocol.endswith("SSL") else None,
         }
 
+    def _login(self) -> dict[str, str]:
+        if not self.kafka_security_protocol.startswith("SASL"):
+            if self.kafka_username:
+                raise ValueError("a Kafka user needs ROADCAST_KAFKA_SECURITY_PROTOCOL=SASL_SSL")
+            return {}
+        if not (self.kafka_username and self.kafka_password):
+            raise ValueError("SASL needs ROADCAST_KAFKA_USERNAME and ROADCAST_KAFKA_PASSWORD")
+        return {
+            "sasl_mechanism": self.kafka_sasl_mechanism,
+            "sasl_plain_username": self.kafka_username,
+            "sasl_plain_password": self.kafka_password.get_secret_value(),
+        }
 
-def _revealed(secret: SecretStr | None) -> str | None:
-    return secret.get_secret_value() if secret else None
+    def _tls(self) -> ssl.SSLContext:
+        """Made here so that a bad file stops the start, rather than failing each connection."""
+        try:
+            context = ssl.create_default_context(cafile=self.kafka_ca_file)
+        except OSError as error:
+            raise ValueError(f"ROADCAST_KAFKA_CA_FILE: {error}") from None
+        if self.kafka_cert_file:
+            # Given no password at all, OpenSSL would ask for one at the terminal.
+            password = self.kafka_key_password.get_secret_value() if self.kafka_key_password else ""
+            try:
+                context.load_cert_chain(self.kafka_cert_file, self.kafka_key_file, password)
+            except OSError as error:
+                where = "ROADCAST_KAFKA_CERT_FILE, its key or the key's password"
+                raise ValueError(f"{where}: {error}") from None
+        return context

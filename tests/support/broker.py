@@ -32,9 +32,9 @@ def fetch_jars():
 
 
 class Broker:
-    """`properties` add to or replace the broker's own."""
+    """`properties` add to or replace the broker's own. `scram` lists users' credentials."""
 
-    def __init__(self, folder, port=None, **properties):
+    def __init__(self, folder, port=None, scram=(), **properties):
         fetch_jars()
         self.port, controller = port or free_port(), free_port()
         self.address = f"127.0.0.1:{self.port}"
@@ -58,6 +58,7 @@ class Broker:
         self._config = self._folder / "server.properties"
         self._config.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
         store = ["format", "-t", "Um9hZGNhc3QgYnJva2VyIQ", "-c", self._config]
+        store += [f"--add-scram={credential}" for credential in scram]
         subprocess.run(_java("kafka.tools.StorageTool", *store), check=True, capture_output=True)
 
     def start(self):
@@ -97,9 +98,12 @@ class Broker:
         producer.close()
         assert all(future.succeeded() for future in futures)
 
+    def reader(self):
+        return KafkaConsumer(bootstrap_servers=self.address, auto_offset_reset="earliest")
+
     def read(self, topic):
         """Every record now in the topic."""
-        with KafkaConsumer(bootstrap_servers=self.address, auto_offset_reset="earliest") as reader:
+        with self.reader() as reader:
             partitions = [TopicPartition(topic, n) for n in reader.partitions_for_topic(topic)]
             reader.assign(partitions)
             ends, records = reader.end_offsets(partitions), []

@@ -5,8 +5,10 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager, suppress
 
 import httpx
+import psutil
 import pytest
 
 
@@ -67,16 +69,35 @@ class Server:
                 stdout=log,
                 stderr=log,
             )
-        if wait:
-            eventually(
-                lambda: self.process.poll() is not None or is_listening(self.settings["port"])
-            )
-            assert self.process.poll() is None, self.log
+        return self.wait() if wait else self
+
+    def wait(self):
+        eventually(lambda: self.process.poll() is not None or is_listening(self.settings["port"]))
+        assert self.process.poll() is None, self.log
         return self
 
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+    def family(self):
+        """The service's process and those that it has started, the trainer among them."""
+        parent = psutil.Process(self.process.pid)
+        return [parent, *parent.children()]
+
+    @contextmanager
+    def frozen(self):
+        """As when a virtual machine is paused: every connection stays open, and says nothing."""
+        family = self.family()
+        try:
+            for process in family:
+                with suppress(psutil.NoSuchProcess):
+                    process.suspend()
+            yield
+        finally:
+            for process in family:
+                with suppress(psutil.NoSuchProcess):
+                    process.resume()
 
     def stop(self):
         self.process.terminate()
@@ -94,6 +115,10 @@ class Server:
 
     def post(self, path, body=None):
         return self.http.post(path, json=body).raise_for_status().json()
+
+    def stored(self, segment_id, **span):
+        reply = self.http.get("/counts", params={"segment_id": segment_id, **span})
+        return [each["count"] for each in reply.json().get("counts", [])]
 
     def settle(self):
         """Wait until the trainer has done all that is due."""
