@@ -5,17 +5,28 @@ import { ask, el, field, note } from "./dom.js";
 const TOKEN = "roadcast-token";
 const PATIENCE_MS = 120_000;
 
-export class Refusal extends Error {
+class Refusal extends Error {
   constructor(status, detail) {
-    super(Array.isArray(detail) ? detail.map((fault) => `${fault.loc.at(-1)}: ${fault.msg}`).join("; ") : detail);
+    super(
+      Array.isArray(detail)
+        ? detail.map((fault) => `${fault.loc.at(-1)}: ${fault.msg}`).join("; ")
+        : detail,
+    );
     this.status = status;
   }
 }
 
 async function request(path, options = {}) {
   const token = sessionStorage.getItem(TOKEN);
-  const headers = { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) };
-  const response = await fetch(path, { ...options, headers, signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => {
+  const headers = {
+    "Content-Type": "application/json",
+    ...(token && { Authorization: `Bearer ${token}` }),
+  };
+  const response = await fetch(path, {
+    ...options,
+    headers,
+    signal: AbortSignal.timeout(PATIENCE_MS),
+  }).catch(() => {
     throw new Refusal(0, "the service is not answering");
   });
   if (response.ok) return response;
@@ -23,7 +34,8 @@ async function request(path, options = {}) {
   throw new Refusal(response.status, problem.detail ?? `the service answered ${response.status}`);
 }
 
-export const get = async (path, query = {}) => (await request(`${path}?${new URLSearchParams(query)}`)).json();
+export const get = async (path, query = {}) =>
+  (await request(`${path}?${new URLSearchParams(query)}`)).json();
 
 /** If the service wants a token, this asks for one and tries again. */
 export async function send(method, path, body) {
@@ -32,7 +44,8 @@ export async function send(method, path, body) {
     return await attempt();
   } catch (error) {
     let reply;
-    if (error.status === 401 && (await askForToken(async () => (reply = await attempt())))) return reply;
+    if (error.status === 401 && (await askForToken(async () => (reply = await attempt()))))
+      return reply;
     throw error;
   }
 }
@@ -61,5 +74,3 @@ export function askForToken(check) {
     }
   });
 }
-
-export const segmentPath = (id) => `segments/${encodeURIComponent(id)}`;

@@ -7,7 +7,7 @@ import { askForToken, get } from "./api.js";
 import { releaseCharts } from "./charts.js";
 import { button, el, empty, notice, show, state } from "./dom.js";
 import { fleetView } from "./fleet.js";
-import { capital, duration, endOf, local, number, useZone, when } from "./format.js";
+import { capital, duration, endOf, local, number, useZone } from "./format.js";
 import { mapView } from "./map.js";
 import { segmentView } from "./segment.js";
 
@@ -15,9 +15,13 @@ const POLL_MS = 4000;
 const LONGEST_REST_MS = 30_000;
 const SILENT_SECONDS = 30 * 60;
 
-const [main, notices, pulse, themeButton, tokenButton] = ["main", "#notices", "#pulse", "#theme", "#token"].map(
-  (selector) => document.querySelector(selector),
-);
+const [main, notices, pulse, themeButton, tokenButton] = [
+  "main",
+  "#notices",
+  "#pulse",
+  "#theme",
+  "#token",
+].map((selector) => document.querySelector(selector));
 let current;
 
 function viewAt(address, refresh) {
@@ -36,7 +40,10 @@ function viewAt(address, refresh) {
 
 function open() {
   const page = { news: null, updatedAt: 0, running: false, again: false };
-  current = Object.assign(page, viewAt(location.hash, () => refresh(page)));
+  current = Object.assign(
+    page,
+    viewAt(location.hash, () => refresh(page)),
+  );
   document.title = `${page.title} · Roadcast`;
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.textContent === page.title ? "page" : null;
@@ -66,7 +73,6 @@ async function update(page) {
   const status = await get("status");
   if (page !== current) return;
   useZone(status.timezone ?? "UTC");
-  showPulse(status);
   // A view's own requests are the costly ones, so they wait until there is something new to see.
   const news = JSON.stringify({ ...status, feed_silence_seconds: 0 });
   if (news !== page.news || Date.now() - page.updatedAt > LONGEST_REST_MS) {
@@ -74,7 +80,9 @@ async function update(page) {
     Object.assign(page, { news, updatedAt: Date.now() });
     await page.update(status);
   }
+  if (page !== current) return;
   page.tick?.(status);
+  showPulse(status);
   show(notices, troubles(status));
   document.body.classList.remove("outdated");
 }
@@ -83,15 +91,22 @@ function showPulse({ stream_time, feed_silence_seconds }) {
   if (!stream_time) return show(pulse, state("note", "Waiting for counts"));
   const end = endOf(stream_time);
   const tone = feed_silence_seconds > SILENT_SECONDS ? "warn" : "good";
-  show(pulse, state(tone, `Counts up to ${when(end)} ${local(end).timeZoneName}`));
+  const { date, year, time, timeZoneName } = local(end);
+  const day = year === local(Date.now()).year ? date : `${date} ${year},`;
+  show(pulse, state(tone, `Counts up to ${day} ${time} ${timeZoneName}`));
 }
 
 const troubles = (status) => [
-  !status.store_up && notice("bad", "The store is down. Forecasts go on, but new counts are refused."),
-  status.broker_up === false && notice("bad", "Kafka is not answering, so no counts arrive from it."),
+  !status.store_up &&
+    notice("bad", "The store is down. Forecasts go on, but new counts are refused."),
+  status.broker_up === false &&
+    notice("bad", "Kafka is not answering, so no counts arrive from it."),
   status.stream_time != null &&
     status.feed_silence_seconds > SILENT_SECONDS &&
-    notice("warn", `No new counts for ${duration(status.feed_silence_seconds)}. Forecasts now follow each road's usual day.`),
+    notice(
+      "warn",
+      `No new counts for ${duration(status.feed_silence_seconds)}. Forecasts now follow each road's usual day.`,
+    ),
   status.consumer_lag > Math.max(1000, 2 * status.segments) &&
     notice("warn", `Catching up: ${number(status.consumer_lag)} messages are waiting in Kafka.`),
 ];

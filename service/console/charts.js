@@ -12,7 +12,9 @@ function plotly() {
       loading = null;
       reject(new Error("the chart library did not load"));
     };
-    document.head.append(el("script", { src: "console/plotly.min.js", onload: () => resolve(window.Plotly), onerror }));
+    document.head.append(
+      el("script", { src: "console/plotly.min.js", onload: () => resolve(window.Plotly), onerror }),
+    );
   });
   return loading;
 }
@@ -28,8 +30,20 @@ export async function plot(element, traces, { xaxis, yaxis, ...rest }) {
     margin: { l: 36, r: 8, t: 8, b: 24, pad: 4 },
     showlegend: false,
     hovermode: "x unified",
-    hoverlabel: { bgcolor: colour("card"), bordercolor: colour("line"), font: { color: colour("ink") } },
-    xaxis: { ...axis, type: "category", showgrid: false, tickangle: 0, spikecolor: colour("faint"), spikethickness: 1, ...xaxis },
+    hoverlabel: {
+      bgcolor: colour("card"),
+      bordercolor: colour("line"),
+      font: { color: colour("ink") },
+    },
+    xaxis: {
+      ...axis,
+      type: "category",
+      showgrid: false,
+      tickangle: 0,
+      spikecolor: colour("faint"),
+      spikethickness: 1,
+      ...xaxis,
+    },
     yaxis: { ...axis, rangemode: "tozero", ...yaxis },
     ...rest,
   };
@@ -49,12 +63,22 @@ const FORECASTERS = [
 
 /** The mean absolute error at each step ahead, beside the baselines'. */
 export function errorChart() {
-  const chart = el("div", { class: "chart", role: "img", "aria-label": "Error at each step ahead" });
+  const chart = el("div", {
+    class: "chart",
+    role: "img",
+    "aria-label": "Error at each step ahead",
+  });
   const key = el("div");
   async function draw(steps) {
-    const scored = FORECASTERS.filter(([name]) => steps.some((step) => step.errors[name].mae != null));
+    const scored = FORECASTERS.filter(([name]) =>
+      steps.some((step) => step.errors[name].mae != null),
+    );
     chart.hidden = !scored.length;
-    if (chart.hidden) return show(key, empty("Nothing is scored yet. A forecast is scored when its count arrives."));
+    if (chart.hidden)
+      return show(
+        key,
+        empty("Nothing is scored yet. A forecast is scored when its count arrives."),
+      );
     show(key, legend(scored.map(([, ...entry]) => entry)));
     const traces = scored.map(([name, label, shade]) => ({
       name: label,
@@ -63,6 +87,7 @@ export function errorChart() {
       mode: "lines+markers",
       line: { color: colour(shade), width: name === "served" ? 2.5 : 1.5 },
       marker: { size: 5 },
+      cliponaxis: false,
     }));
     await plot(chart, traces, { xaxis: { tick0: 1, dtick: 2 }, yaxis: { hoverformat: ".1f" } });
   }

@@ -11,15 +11,29 @@ export function closing(roads, initial, onchange) {
   const index = new Map(roads.segment_id.map((id, road) => [id, road]));
   const ids = new Set(initial.filter((id) => index.has(id)));
   const bothWays = el("input", { type: "checkbox", checked: true });
-  const [closedList, remarks] = [el("div", { class: "row" }), el("div", { class: "stack", role: "status" })];
+  const [closedList, remarks] = [
+    el("div", { class: "row" }),
+    el("div", { class: "stack", role: "status" }),
+  ];
   const suggestions = el("datalist", { id: "roads" });
-  const typed = el("input", { class: "grow", list: "roads", size: 10, placeholder: "Road id", "aria-label": "Road to close", required: true, oninput });
+  const typed = el("input", {
+    class: "grow",
+    list: "roads",
+    size: 10,
+    placeholder: "Road id",
+    "aria-label": "Road to close",
+    required: true,
+    oninput,
+  });
 
   function oninput() {
     typed.setCustomValidity(index.has(typed.value) ? "" : "No road has this id.");
     const needle = typed.value.toLowerCase();
     const matches = roads.segment_id.filter((id) => id.toLowerCase().includes(needle));
-    show(suggestions, matches.slice(0, SUGGESTIONS).map((value) => el("option", { value })));
+    show(
+      suggestions,
+      matches.slice(0, SUGGESTIONS).map((value) => el("option", { value })),
+    );
   }
 
   function onsubmit(event) {
@@ -31,18 +45,30 @@ export function closing(roads, initial, onchange) {
   function set(road, closed, alone = !bothWays.checked) {
     const [x0, y0, x1, y1] = roads.ends[road];
     const isReverse = ([a, b, c, d]) => x0 != null && a === x1 && b === y1 && c === x0 && d === y0;
-    const affected = roads.segment_id.filter((_, other) => other === road || (!alone && isReverse(roads.ends[other])));
+    const affected = roads.segment_id.filter(
+      (_, other) => other === road || (!alone && isReverse(roads.ends[other])),
+    );
     for (const id of affected) ids[closed ? "add" : "delete"](id);
     onchange();
   }
 
   async function ask() {
     const close = [...ids];
-    const reopen = (id) => button(`${id} ×`, () => set(index.get(id), false, true), { class: "chip", "aria-label": `Open ${id}` });
+    const reopen = (id) =>
+      button(`${id} ×`, () => set(index.get(id), false, true), {
+        class: "chip",
+        "aria-label": `Open ${id}`,
+      });
     show(closedList, close.map(reopen));
     closedList.hidden = !close.length;
     const answer = close.length ? await send("POST", "predict/network", { close }) : null;
-    show(remarks, answer && [answer.warnings.map((warning) => notice("warn", capital(warning))), note(method(answer))]);
+    show(
+      remarks,
+      answer && [
+        answer.warnings.map((warning) => notice("warn", capital(warning))),
+        note(method(answer)),
+      ],
+    );
     return { flows: answer?.flows ?? [], closed: new Set(close.map((id) => index.get(id))) };
   }
 
@@ -56,7 +82,10 @@ export function closing(roads, initial, onchange) {
 }
 
 function method({ model, calibrated_on }) {
-  const source = model === "trained" ? "From the trained network model" : "By shortest routes, ignoring queues";
-  const scale = calibrated_on ? `scaled to ${plural(calibrated_on, "detector")}` : "in simulated vehicles";
+  const source =
+    model === "trained" ? "From the trained network model" : "By shortest routes, ignoring queues";
+  const scale = calibrated_on
+    ? `scaled to ${plural(calibrated_on, "detector")}`
+    : "in simulated vehicles";
   return `${source}, for this time of day, ${scale}.`;
 }

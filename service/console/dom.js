@@ -4,7 +4,8 @@ export function el(tag, attributes = {}, ...children) {
   const element = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
+    else if (value !== false && value != null)
+      element.setAttribute(name, value === true ? "" : value);
   }
   element.append(...nodes(children));
   return element;
@@ -23,7 +24,8 @@ export function show(parent, ...children) {
   }
 }
 
-const nodes = (children) => children.flat(Infinity).filter((child) => child !== false && child != null);
+const nodes = (children) =>
+  children.flat(Infinity).filter((child) => child !== false && child != null);
 
 export const note = (...text) => el("p", { class: "note" }, ...text);
 export const empty = (...text) => el("p", { class: "empty" }, ...text);
@@ -55,7 +57,9 @@ export const legend = (entries) =>
   el(
     "ul",
     { class: "legend" },
-    entries.map(([label, colour, kind]) => el("li", { class: kind, style: `--swatch: var(--${colour})` }, label)),
+    entries.map(([label, colour, kind]) =>
+      el("li", { class: kind, style: `--swatch: var(--${colour})` }, label),
+    ),
   );
 
 /** Radio buttons that look like tabs. `options` maps each value to its label. */
@@ -63,7 +67,12 @@ export function choice(name, options, chosen, onchange) {
   const radio = (value) => el("input", { type: "radio", name, value, checked: value === chosen });
   return el(
     "div",
-    { class: "choice", role: "radiogroup", "aria-label": name, onchange: (event) => onchange(event.target.value) },
+    {
+      class: "choice",
+      role: "radiogroup",
+      "aria-label": name,
+      onchange: (event) => onchange(event.target.value),
+    },
     Object.entries(options).map(([value, label]) => el("label", {}, radio(value), label)),
   );
 }
@@ -88,8 +97,20 @@ export function ask(title, content, action, submit) {
       confirm.disabled = false;
     }
   }
-  const buttons = el("div", { class: "row" }, button("Cancel", () => dialog.close()), confirm);
-  const form = el("form", { class: "stack", onsubmit }, el("h2", {}, title), content, failure, buttons);
+  const buttons = el(
+    "div",
+    { class: "row" },
+    button("Cancel", () => dialog.close()),
+    confirm,
+  );
+  const form = el(
+    "form",
+    { class: "stack", onsubmit },
+    el("h2", {}, title),
+    content,
+    failure,
+    buttons,
+  );
   const dialog = el("dialog", { "aria-label": title }, form);
   document.body.append(dialog);
   dialog.showModal();
@@ -104,7 +125,9 @@ export function ask(title, content, action, submit) {
 /** A colour of the present theme, for a canvas or a chart, which cannot read CSS variables. */
 export function colour(name, opacity = 1) {
   const probe = document.body.appendChild(el("span", { style: `color: var(--${name})` }));
-  const channels = getComputedStyle(probe).color.match(/[\d.]+/g).slice(0, 3);
+  const channels = getComputedStyle(probe)
+    .color.match(/[\d.]+/g)
+    .slice(0, 3);
   probe.remove();
   return `rgba(${channels}, ${opacity})`;
 }

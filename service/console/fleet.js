@@ -39,7 +39,8 @@ export function fleetView(settings, refresh) {
   async function update(status) {
     tick(status);
     if (!firstSteps.hidden) return;
-    const listDecisions = async () => show(decisions, timeline((await get("events", { limit: 30 })).events, { named: true }));
+    const listDecisions = async () =>
+      show(decisions, timeline((await get("events", { limit: 30 })).events, { named: true }));
     await Promise.all([table.update(), listDecisions(), errors.draw(status.steps)]);
   }
 
@@ -65,7 +66,8 @@ function standing({ overall: { errors }, trained_through, timezone }) {
   ].reduce((best, other) => (other[1] != null && other[1] < best[1] ? other : best));
   const gain = 1 - errors.served.mae / baseline;
   return [
-    baseline > 0 && `Forecast error is ${percent(Math.abs(gain))} ${gain < 0 ? "above" : "below"} that of ${name}. `,
+    baseline > 0 &&
+      `Forecast error is ${percent(Math.abs(gain))} ${gain < 0 ? "above" : "below"} that of ${name}. `,
     trained_through ? `Trained through ${trained_through}. ` : "Not yet retrained. ",
     `Times are in ${timezone ?? "UTC"}.`,
   ];
@@ -79,19 +81,33 @@ function freshness({ stream_time, feed_silence_seconds, caught_up }) {
 
 function fleetAccuracy(status) {
   const { overall, good_geh_segments: share } = status;
-  const detail = share == null ? "Not scored yet" : `${percent(overall.errors.served.good_geh_share, 1)} of single forecasts`;
+  const detail =
+    share == null
+      ? "Not scored yet"
+      : `${percent(overall.errors.served.good_geh_share, 1)} of single forecasts`;
   return [errorTile(overall), tile("Segments with GEH under 5", percent(share, 1), detail)];
 }
 
 function faults(status) {
   const kinds = Object.entries(status.sensors).filter(([kind, count]) => kind !== "ok" && count);
-  const detail = kinds.map(([kind, count]) => `${number(count)} ${kind}`).join(", ") || "All are counting";
-  return tile("Faulty sensors", number(faulty(status)), detail, kinds.length ? { tone: "bad", href: "#/?state=faulty" } : {});
+  const detail =
+    kinds.map(([kind, count]) => `${number(count)} ${kind}`).join(", ") || "All are counting";
+  return tile(
+    "Faulty sensors",
+    number(faulty(status)),
+    detail,
+    kinds.length ? { tone: "bad", href: "#/?state=faulty" } : {},
+  );
 }
 
 function repairs({ on_fallback, escalated, repairs: { failed = 0, ...won } }) {
   const repaired = Object.values(won).reduce((sum, count) => sum + count, 0);
   const detail = `${number(repaired)} repaired so far${failed ? `, ${plural(failed, "failure")}` : ""}`;
   const attention = { tone: escalated ? "bad" : "warn", href: "#/?state=repairing" };
-  return tile("Models under repair", number(on_fallback), detail, on_fallback || escalated ? attention : {});
+  return tile(
+    "Models under repair",
+    number(on_fallback),
+    detail,
+    on_fallback || escalated ? attention : {},
+  );
 }

@@ -23,8 +23,13 @@ export function useZone(name) {
 }
 
 export function local(moment) {
-  const named = Object.fromEntries(parts.formatToParts(new Date(moment)).map((part) => [part.type, part.value]));
-  const [date, time] = [`${named.weekday} ${named.day} ${named.month}`, `${named.hour}:${named.minute}`];
+  const named = Object.fromEntries(
+    parts.formatToParts(new Date(moment)).map((part) => [part.type, part.value]),
+  );
+  const [date, time] = [
+    `${named.weekday} ${named.day} ${named.month}`,
+    `${named.hour}:${named.minute}`,
+  ];
   return { ...named, date, time };
 }
 
@@ -42,10 +47,12 @@ export const inputValue = (moment) =>
 export const endOf = (stamp) => stamp && Date.parse(stamp) + INTERVAL_MS;
 
 const formats = [0, 1, 2].map(
-  (digits) => new Intl.NumberFormat("en", { minimumFractionDigits: digits, maximumFractionDigits: digits }),
+  (digits) =>
+    new Intl.NumberFormat("en", { minimumFractionDigits: digits, maximumFractionDigits: digits }),
 );
 export const number = (value, digits = 0) => (value == null ? NONE : formats[digits].format(value));
-export const percent = (share, digits = 0) => (share == null ? NONE : `${number(100 * share, digits)}%`);
+export const percent = (share, digits = 0) =>
+  share == null ? NONE : `${number(100 * share, digits)}%`;
 export const signed = (value) => `${value < 0 ? "−" : "+"}${number(Math.abs(value))}`;
 export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
@@ -54,5 +61,7 @@ export const minutes = (count) => (count % 60 ? `${count} min` : `${count / 60} 
 export function duration(seconds) {
   if (seconds < 60) return `${Math.round(seconds)} s`;
   if (seconds < 2 * 3600) return `${Math.round(seconds / 60)} min`;
-  return seconds < 48 * 3600 ? `${Math.round(seconds / 3600)} h` : `${Math.round(seconds / 86_400)} days`;
+  return seconds < 48 * 3600
+    ? `${Math.round(seconds / 3600)} h`
+    : `${Math.round(seconds / 86_400)} days`;
 }

@@ -8,7 +8,7 @@ import { number, percent, plural, signed } from "./format.js";
 import { FAULTS, TRAILING } from "./parts.js";
 
 const RISKS_ASKED_FOR = 5000;
-const FEW_VEHICLES = 10;
+const FEW_VEHICLES = 20;
 const NO_DETECTOR = { grade: 0, detail: "No detector" };
 
 /** Which of the rising bounds a value has reached, from 0 for none. */
@@ -28,20 +28,23 @@ export const traffic = {
     ["30% busier", "much-more", 1.3],
   ],
   order: [4, 2, 1, 3, 5, 0],
-  rate: async () => ({ segment }) => {
-    if (!segment) return NO_DETECTOR;
-    const { forecast, usual } = segment;
-    if (usual == null) return { grade: 0, detail: `Forecast ${number(forecast)}; no usual count yet` };
-    // Three vehicles in place of two is not a busy road.
-    const change = (forecast - usual) / Math.max(usual, FEW_VEHICLES);
-    const grade = [4, 2, 1, 3, 5][band(change, [-0.3, -0.1, 0.1, 0.3])];
-    return {
-      grade,
-      weight: grade > 1 && Math.abs(forecast - usual) / Math.sqrt(forecast + usual),
-      figure: `${number(forecast)} vs ${number(usual)}`,
-      detail: `Forecast ${number(forecast)}, usually ${number(usual)}`,
-    };
-  },
+  rate:
+    async () =>
+    ({ segment }) => {
+      if (!segment) return NO_DETECTOR;
+      const { forecast, usual } = segment;
+      if (usual == null)
+        return { grade: 0, detail: `Forecast ${number(forecast)}; no usual count yet` };
+      // Three vehicles in place of two is not a busy road.
+      const change = (forecast - usual) / Math.max(usual, FEW_VEHICLES);
+      const grade = [4, 2, 1, 3, 5][band(change, [-0.3, -0.1, 0.1, 0.3])];
+      return {
+        grade,
+        weight: grade > 1 && Math.abs(forecast - usual) / Math.sqrt(forecast + usual),
+        figure: `${number(forecast)} vs ${number(usual)}`,
+        detail: `Forecast ${number(forecast)}, usually ${number(usual)}`,
+      };
+    },
 };
 
 export const health = {
@@ -56,15 +59,18 @@ export const health = {
     ["Under repair", "more", 1.6],
     ["Faulty sensor", "much-more", 1.6],
   ],
-  rate: async () => ({ segment }) => {
-    if (!segment) return NO_DETECTOR;
-    const { sensor, under_repair, error_ratio } = segment;
-    if (under_repair) return { grade: 3, weight: 1e9, figure: "repair", detail: "Its model is under repair" };
-    if (sensor !== "ok") return { grade: 4, weight: 1e6, figure: sensor, detail: FAULTS[sensor] };
-    if (error_ratio < TRAILING) return { grade: 1, detail: "Healthy" };
-    const figure = percent(error_ratio);
-    return { grade: 2, weight: error_ratio, figure, detail: `Its error is ${figure} of a simpler forecast's` };
-  },
+  rate:
+    async () =>
+    ({ segment }) => {
+      if (!segment) return NO_DETECTOR;
+      const { sensor, under_repair, error_ratio } = segment;
+      if (under_repair)
+        return { grade: 3, weight: 1e9, figure: "repair", detail: "Its model is under repair" };
+      if (sensor !== "ok") return { grade: 4, weight: 1e6, figure: sensor, detail: FAULTS[sensor] };
+      if (error_ratio < TRAILING) return { grade: 1, detail: "Healthy" };
+      const figure = `${number(error_ratio, 1)}× the error`;
+      return { grade: 2, weight: error_ratio, figure, detail: `${figure} of a simpler forecast` };
+    },
 };
 
 export const risk = {
@@ -86,11 +92,17 @@ export const risk = {
     return ({ segment }) => {
       if (!segment) return NO_DETECTOR;
       const { probability, past_incidents } = risks.get(segment.segment_id) ?? {};
-      if (probability == null) return { grade: 0, detail: `Not among the ${number(RISKS_ASKED_FOR)} most at risk` };
+      if (probability == null)
+        return { grade: 0, detail: `Not among the ${number(RISKS_ASKED_FOR)} most at risk` };
       if (!probability) return { grade: 0, detail: "No incidents are known" };
       const figure = percent(probability, probability < 0.01 ? 2 : 1);
       const detail = `${figure} chance in 24 hours; ${plural(past_incidents, "past incident")}`;
-      return { grade: 1 + band(probability / mean, [1, 2, 3]), weight: probability, figure, detail };
+      return {
+        grade: 1 + band(probability / mean, [1, 2, 3]),
+        weight: probability,
+        figure,
+        detail,
+      };
     };
   },
 };
@@ -98,7 +110,8 @@ export const risk = {
 /** `ask` resolves to the flows by road, none while all are open, and the set of closed roads. */
 export const diversion = (ask) => ({
   title: "Close roads",
-  about: "Click roads to close them, and see where their traffic goes. This is a what-if: it changes nothing.",
+  about:
+    "Click roads to close them, and see where their traffic goes. This is a what-if: it changes nothing.",
   heading: "Largest changes, in vehicles an hour",
   grades: [
     ["Much the same", "level", 0.8],
@@ -119,7 +132,12 @@ export const diversion = (ask) => ({
       const { flow, change } = flows[road];
       const grade = [3, 1, 0, 2, 4][band(change / largest, [-0.3, -0.06, 0.06, 0.3])];
       const figure = signed(change);
-      return { grade, weight: grade && Math.abs(change), figure, detail: `${number(flow)} vehicles an hour (${figure})` };
+      return {
+        grade,
+        weight: grade && Math.abs(change),
+        figure,
+        detail: `${number(flow)} vehicles an hour (${figure})`,
+      };
     };
   },
 });

@@ -24,8 +24,19 @@ export function mapView(settings, refresh) {
   });
   const [switcher, about, key, notable, unplaced] = Array.from({ length: 5 }, () => el("div"));
   const whatIf = el("div", { class: "stack" });
-  const atlas = el("div", { class: "atlas" }, el("div", { class: "stack" }, sheet.element, key), el("aside", { class: "stack" }, about, whatIf, notable));
-  const content = el("section", { class: "card" }, el("header", {}, el("h1", {}, "Map"), switcher), atlas, unplaced);
+  const atlas = el(
+    "div",
+    { class: "atlas" },
+    el("div", { class: "stack" }, sheet.element, key),
+    el("aside", { class: "stack" }, about, whatIf, notable),
+  );
+  const content = el(
+    "section",
+    { class: "card" },
+    el("header", {}, el("h1", {}, "Map"), switcher),
+    atlas,
+    unplaced,
+  );
 
   function changed() {
     const closed = chosen === "closing" ? [...closures.ids] : [];
@@ -41,7 +52,9 @@ export function mapView(settings, refresh) {
       show(whatIf, closures.content);
     }
     if (!Object.hasOwn(layers, chosen)) chosen = "traffic";
-    const titles = Object.fromEntries(Object.entries(layers).map(([name, { title }]) => [name, title]));
+    const titles = Object.fromEntries(
+      Object.entries(layers).map(([name, { title }]) => [name, title]),
+    );
     const choose = (name) => {
       chosen = name;
       changed();
@@ -65,14 +78,17 @@ export function mapView(settings, refresh) {
     show(key, legend(keyOf(layer, marks)));
     show(notable, ranking(layer, marks));
     show(unplaced, remarkOnUnplaced(marks, status.segments));
-    sheet.draw(marks.sort((a, b) => a.grade - b.grade));
+    sheet.draw(
+      marks.sort((a, b) => a.grade - b.grade),
+      linksOf(columns, marks),
+    );
   }
 
   return { title: "Map", content, update };
 }
 
 /** A line for each road, with its detectors, and a dot for each detector that is on none. */
-function placesOf(columns, roads) {
+function placesOf({ links, ...columns }, roads) {
   const names = Object.keys(columns);
   const segments = columns.segment_id.map((_, at) => {
     const segment = {};
@@ -83,7 +99,8 @@ function placesOf(columns, roads) {
   const someRoad = roads.ends.find((_, road) => isDrawn(road));
   const geographic = roads.geographic || !someRoad;
   const latitudes = columns.latitude.filter((latitude) => latitude != null);
-  const middle = someRoad?.[1] ?? latitudes.reduce((sum, latitude) => sum + latitude / latitudes.length, 0);
+  const middle =
+    someRoad?.[1] ?? latitudes.reduce((sum, latitude) => sum + latitude / latitudes.length, 0);
   const narrowing = geographic ? Math.cos((middle * Math.PI) / 180) : 1;
   const line = (road, id, segment) => {
     const [x0, y0, x1, y1] = roads.ends[road];
@@ -91,7 +108,9 @@ function placesOf(columns, roads) {
   };
 
   const counted = new Set(columns.road);
-  const places = roads.segment_id.flatMap((id, road) => (isDrawn(road) && !counted.has(road) ? [line(road, id)] : []));
+  const places = roads.segment_id.flatMap((id, road) =>
+    isDrawn(road) && !counted.has(road) ? [line(road, id)] : [],
+  );
   const crowd = new Map();
   for (const segment of segments) {
     const { segment_id: id, road, longitude, latitude } = segment;
@@ -106,8 +125,17 @@ function placesOf(columns, roads) {
   return places;
 }
 
+/** Without roads to go by, the links between dots give the map its shape. */
+function linksOf({ segment_id, links }, marks) {
+  const dots = new Map(marks.filter(({ to }) => !to).map(({ id, from }) => [id, from]));
+  return links
+    .map(([from, to]) => ({ from: dots.get(segment_id[from]), to: dots.get(segment_id[to]) }))
+    .filter(({ from, to }) => from && to);
+}
+
 function keyOf({ grades, order = [...grades.keys()] }, marks) {
-  const isShown = (grade) => grades[grade][1] !== "unknown" || marks.some((mark) => mark.grade === grade);
+  const isShown = (grade) =>
+    grades[grade][1] !== "unknown" || marks.some((mark) => mark.grade === grade);
   return order.filter(isShown).map((grade) => {
     const [label, shade] = grades[grade];
     return [label, shade, label === "Closed" && "dotted"];
@@ -117,21 +145,39 @@ function keyOf({ grades, order = [...grades.keys()] }, marks) {
 function ranking({ heading, nothing }, marks) {
   const heaviest = marks.filter(({ weight }) => weight).sort((a, b) => b.weight - a.weight);
   if (!heaviest.length) return nothing && empty(nothing);
-  const rows = heaviest.slice(0, LISTED).map(({ id, segment, figure }) =>
-    el("tr", {}, el("td", { class: "name" }, segment ? segmentLink(id) : id), el("td", { class: "number" }, figure)),
-  );
+  const rows = heaviest
+    .slice(0, LISTED)
+    .map(({ id, segment, figure }) =>
+      el(
+        "tr",
+        {},
+        el("td", { class: "name" }, segment ? segmentLink(id) : id),
+        el("td", { class: "number" }, figure),
+      ),
+    );
   return [el("h2", {}, heading), el("table", {}, el("tbody", {}, rows))];
 }
 
 function remarkOnUnplaced(marks, segments) {
   const absent = segments - marks.filter(({ segment }) => segment).length;
-  if (marks.length) return absent > 0 && note(`Not shown, for want of coordinates: ${number(absent)} of the segments.`);
+  if (marks.length)
+    return (
+      absent > 0 && note(`Not shown, for want of coordinates: ${number(absent)} of the segments.`)
+    );
   const example = { segments: [{ segment_id: "A12-N", latitude: 52.37, longitude: 4.9 }] };
   return el(
     "div",
     { class: "stack welcome" },
     el("h2", {}, "No segment has coordinates"),
-    el("p", {}, "Give them some, or set ROADCAST_NETWORK to a road network, which also lets you close roads here."),
-    el("pre", {}, `curl -X PUT ${new URL("segments", location)} -H 'Content-Type: application/json' \\\n  -d '${JSON.stringify(example)}'`),
+    el(
+      "p",
+      {},
+      "Give them some, or set ROADCAST_NETWORK to a road network, which also lets you close roads here.",
+    ),
+    el(
+      "pre",
+      {},
+      `curl -X PUT ${new URL("segments", location)} -H 'Content-Type: application/json' \\\n  -d '${JSON.stringify(example)}'`,
+    ),
   );
 }

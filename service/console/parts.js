@@ -55,17 +55,28 @@ export function states(segment) {
 
 export function errorTile({ errors: { served, last_value, last_week } }) {
   const baselines = `Last value ${number(last_value.mae, 1)}, last week ${number(last_week.mae, 1)}`;
-  return tile("Mean error, in vehicles", number(served.mae, 1), served.mae == null ? "Not scored yet" : baselines);
+  return tile(
+    "Mean error, in vehicles",
+    number(served.mae, 1),
+    served.mae == null ? "Not scored yet" : baselines,
+  );
 }
 
 export function timeline(events, { named }) {
   if (!events.length) return empty("Nothing yet. The first retrain comes at local midnight.");
   return events.map(({ kind, segment_id, reason, stream_time, recorded_at, actor, figures }) => {
-    const [title, tone] = figures.winner === "failed" ? ["Repair failed", "bad"] : (EVENTS[kind] ?? [kind]);
+    const [title, tone] =
+      figures.winner === "failed" ? ["Repair failed", "bad"] : (EVENTS[kind] ?? [kind]);
     const { error_before: before, error_after: after } = figures;
     const detail = [
-      capital(figures.winner in CANDIDATES ? reason.replace(figures.winner, CANDIDATES[figures.winner]) : reason),
-      kind === "repair" && after != null && `Error ${before == null ? "" : `${number(before, 1)} → `}${number(after, 1)}`,
+      capital(
+        figures.winner in CANDIDATES
+          ? reason.replace(figures.winner, CANDIDATES[figures.winner])
+          : reason,
+      ),
+      kind === "repair" &&
+        after != null &&
+        `Error ${before == null ? "" : `${number(before, 1)} → `}${number(after, 1)}`,
       actor && `By ${actor}`,
     ];
     return el(

@@ -21,6 +21,8 @@ from service.operations import find_row
 from service.usual import usual_on
 
 router = APIRouter(tags=["map"], route_class=Compressed)
+MOST_LINKS = 10_000
+"""More than this would only fill the map with grey."""
 
 
 class FleetColumns(BaseModel):
@@ -35,6 +37,9 @@ class FleetColumns(BaseModel):
     sensor: list[str]
     under_repair: list[bool]
     error_ratio: list[float]
+    links: list[list[int]] = Field(
+        description=f"Linked pairs, as indexes into the other lists. Empty past {MOST_LINKS:,}."
+    )
 
 
 class Roads(BaseModel):
@@ -65,6 +70,8 @@ def fleet_columns(service: Running) -> Response:
     places = np.array([(each.longitude, each.latitude) for each in segments], float).reshape(-1, 2)
     rows = rows[np.isfinite(places[rows]).all(1) | (roads[rows] >= 0)]
     issued, _ = service.board.renew(rows)
+    links = fleet.segments.links
+    links = links[np.isin(links, rows).all(1)] if len(links) <= MOST_LINKS else links[:0]
     columns = {
         "segment_id": [segments[row].segment_id for row in rows.tolist()],
         "longitude": _rounded(places[rows, 0], 6),
@@ -75,6 +82,7 @@ def fleet_columns(service: Running) -> Response:
         "sensor": np.take(SENSOR_STATES, issued["sensor"]).tolist(),
         "under_repair": repairing[rows].tolist(),
         "error_ratio": _rounded(summarise(fleet.scores.records, rows).badness, 2),
+        "links": np.searchsorted(rows, links).tolist(),
     }
     return json_bytes(msgspec.json.encode(columns))
 

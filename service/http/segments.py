@@ -29,6 +29,7 @@ from service.store.journal import read_events
 
 router = APIRouter(tags=["segments"])
 InPath = Annotated[SegmentId, Path()]
+InQuery = Annotated[SegmentId, Query()]
 Order = Literal["worst", "segment_id", "mae", "geh", "last_count_at"]
 TRAILING = 1.25
 """Below this, error ratios differ by chance, and GEH says more about which segment is worse."""
@@ -151,6 +152,18 @@ def repair(service: Running, segment_id: InPath, actor: Actor) -> Done:
     """Race new models for this segment now. The outcome appears among its events."""
     operations.ask_trainer(service, actor, find_row(service, segment_id))
     return Done(status="queued")
+
+
+@router.get("/segment", responses=problems(404))
+def show_named(service: Running, segment_id: InQuery) -> SegmentDetail:
+    """As GET /segments/{id}, for ids that browsers and proxies would alter in a path, like `..`."""
+    return show_segment(service, segment_id)
+
+
+@router.post("/segment/repair", status_code=202, responses=problems(404, 409))
+def repair_named(service: Running, segment_id: InQuery, actor: Actor) -> Done:
+    """As POST /segments/{id}/repair."""
+    return repair(service, segment_id, actor)
 
 
 @router.post("/retrain", status_code=202, responses=problems(409), tags=["fleet"])
