@@ -36,7 +36,7 @@ def _fitted_to_garbage(run: Run, rows: Ints, rng: np.random.Generator) -> Floats
     own = torch.tensor(run.fleet.own_weights(rows), requires_grad=True)
     optimiser = Adam([own])
     for _ in range(20):
-        optimiser.step(task.loss(shared.network.starts, own), 0.01)
+        optimiser.step(task.loss(shared.network.starts, (own,)), 0.01)
     return own.detach().numpy()
 
 

@@ -53,6 +53,8 @@ _POISSON_SPREAD = 0.4
 """The mean absolute deviation of a Poisson count's square root, whatever its mean."""
 _POISSON_REPEAT = 0.4
 """Over a count's square root, this bounds the chance that the next count is the same."""
+_LEAST_SURE = 0.4
+"""However erratic a road, this share of its likely level is counted on."""
 _DAY_KINDS = 3
 
 
@@ -137,7 +139,9 @@ def _check_row(counts: Floats, slots: Ints, cells: Ints, capacity: float, flags:
         if count > 0:
             uncounted, closed = 0.0, False
         elif not closed:
-            uncounted += max(min(usual, expected) - 2 * max(scatter[cell], spread), 0.0) ** 2
+            likely = min(usual, expected)
+            cautious = max(likely - 2 * max(scatter[cell], spread), _LEAST_SURE * likely)
+            uncounted += cautious**2
             if uncounted > DEAD_VEHICLES:
                 flag = Flag.DEAD
 
