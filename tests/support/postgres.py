@@ -24,7 +24,7 @@ def programs():
 
 class Postgres:
     def __init__(self):
-        self.port = free_port()
+        self.port, self._connection = free_port(), None
         self.url = f"postgresql://roadcast:{PASSWORD}@127.0.0.1:{self.port}/postgres"
         self._user = "nobody" if os.geteuid() == 0 else None  # it will not run as root
         self._folder = Path(tempfile.mkdtemp(prefix="roadcast-postgres-"))
@@ -44,6 +44,9 @@ class Postgres:
 
     def stop(self):
         """As in a crash: no checkpoint is written, and the next start recovers from the log."""
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
         self._spawn("pg_ctl", "stop", "-D", "data", "-m", "immediate").wait()
         self._process.wait()
 
@@ -52,9 +55,10 @@ class Postgres:
         return {"database_url": self.url, "deployment": f"test_{uuid.uuid4().hex[:8]}"}
 
     def execute(self, statement):
-        with psycopg.connect(self.url, autocommit=True) as connection:
-            cursor = connection.execute(statement)
-            return cursor.description and cursor.fetchall()
+        if self._connection is None:
+            self._connection = psycopg.connect(self.url, autocommit=True)
+        cursor = self._connection.execute(statement)
+        return cursor.description and cursor.fetchall()
 
     @property
     def log(self):
