@@ -1,6 +1,7 @@
 """The count forecaster: pure functions of a window of counts and of weights.
 
-`encode` and `predict` forecast. `train_shared` and `train_own` learn each night, and `race` repairs.
+`encode` and `predict` forecast. `train_shared` and `train_own` learn each night.
+`race` repairs.
 """
 
 from learners.counts.fleet_training import Report, train_shared

@@ -65,7 +65,7 @@ def spread_over(observations: Observations, days: Iterable[int], stride: int) ->
         for column in observations.columns_of(day)[5 * (first_day + day) % stride :: stride]
     ]
     origins = np.array(columns, np.int64)
-    return origins[origins < observations.counts.shape[1] - 1]
+    return np.asarray(origins[origins < observations.counts.shape[1] - 1])
 
 
 def as_new(observations: Observations, day: int, rng: np.random.Generator) -> Observations:

@@ -18,14 +18,13 @@ _VARIANTS = len(Variant)
 _PLAIN = _VARIANTS + 5
 SIGNALS = _PLAIN + 2
 """The variants, then the analogues, the profile's slope, a short and a long carry-over of the
-residual, and the last count."""
+residual, the last count, and two continuations of any beat."""
 _LAGS = 12
 _HALF_LIVES = np.array([1.5, 4, 10, 40])
 _DECAYS = (0.5 ** (np.arange(SPAN + 4)[::-1] / _HALF_LIVES[:, None])).astype(F)
 _RECENT = _LAGS + 4 + 4 * len(_HALF_LIVES) + 2 * (_VARIANTS + 1) + 3 * _PLAIN + STEPS + 3 + 2
-_CALENDAR = 10
-_FLEET = 7
-FEATURES = _RECENT + _CALENDAR + _FLEET + history.TRAITS + 9 + _VARIANTS
+"""Features of the last hours and of the signals. Those of the calendar, fleet and road follow."""
+FEATURES = _RECENT + history.TRAITS + _VARIANTS + 26
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,6 @@ def inputs_at(shapes: Shapes, observations: Observations, origins: Ints) -> Inpu
     cells = np.where(spanned < 0, spanned, observations.cells[spanned.clip(0)])
     places = (cells - day * SLOTS_PER_DAY + LOOKBACK).clip(0, SPAN - 1)
     positions = origins - spanned[0]
-
     regular = np.array_equal(places, np.arange(SPAN))
 
     known = Day.of(day, shapes, observations)
@@ -88,30 +86,33 @@ def inputs_at(shapes: Shapes, observations: Observations, origins: Ints) -> Inpu
         positions,
         features,
     )
-    calendar, fleet, traits, standing = np.split(
-        features[..., _RECENT:], np.cumsum([_CALENDAR, _FLEET, history.TRAITS]), axis=-1
-    )
-    signals[:, :, _PLAIN:], standing[..., 6:8] = continuations(residuals, past.history.beats)
-    calendar[:] = _calendar(shapes, observations, day, origins)
+    signals[:, :, _PLAIN:], beats = continuations(residuals, past.history.beats)
     fleet_roots = observations.fleet.roots_at(spanned)[0]
     unusual = _fleet_departures(fleet_roots, known.fleet.base[0, places], positions)
-    trusted = known.voters / (known.voters + 2)
-    fleet[..., :-1] = np.arcsinh((2 * trusted * ahead[..., 0] / scatter)[..., None] * unusual)
-    fleet[..., -1] = trusted
-    traits[:] = past.history.traits[:, None]
     middle = support[:, :, positions + STEPS // 2]
-    standing[..., 0] = np.log(middle[:, 0] + 0.1) / 2
-    standing[..., 1] = np.log(middle[:, 1] + 0.3)
-    standing[..., 2] = np.log1p(fit.evidence) / 2 - 2.5
-    standing[..., 3] = 2 * np.log(scatter)
-    standing[..., 4] = np.log(fit.level) - 2
-    standing[..., 5] = np.log(ahead[..., STEPS // 2] / scatter) - 2
+    standing = [
+        np.log(middle[:, 0] + 0.1) / 2,
+        np.log(middle[:, 1] + 0.3),
+        np.log1p(fit.evidence) / 2 - 2.5,
+        2 * np.log(scatter),
+        np.log(fit.level) - 2,
+        np.log(ahead[..., STEPS // 2] / scatter) - 2,
+    ]
     doubt = past.borrower.level[:, 1:] / past.borrower.level[:, :1]
-    standing[..., 8] = 4 * doubt / (1 + 4 * fit.evidence)
     # A variant that is larger all day than noise alone would make it is more likely to be real.
     spread = np.sqrt(np.einsum("svp,svp->sv", profile.variants, profile.variants) / SPAN)
-    spread = spread[:, None] / scatter[..., None]
-    standing[..., 9:] = np.log(spread + 0.05) * 1.5 + 2.2
+    context = [
+        _calendar(shapes, observations, day, origins),
+        np.arcsinh((2 * known.fleet_weight * ahead[..., 0] / scatter)[..., None] * unusual),
+        np.array([known.fleet_weight]),
+        past.history.traits[:, None],
+        np.stack(standing, axis=-1),
+        beats,
+        (4 * doubt / (1 + 4 * fit.evidence))[..., None],
+        np.log(spread[:, None] / scatter[..., None] + 0.05) * 1.5 + 2.2,
+    ]
+    context = [np.broadcast_to(part, (*scatter.shape, part.shape[-1])) for part in context]
+    np.concatenate(context, axis=-1, out=features[..., _RECENT:])
     return Inputs(features, signals, fit.shares, ahead, scatter, fit.level)
 
 
@@ -119,7 +120,7 @@ def _calendar(shapes: Shapes, observations: Observations, day: int, origins: Int
     kinds = observations.kinds_of(day + np.arange(-1, 2))
     angles = observations.timeline.slot[origins, None] * (2 * np.pi / SLOTS_PER_DAY) * [1, 2]
     days = np.concatenate([shapes.restfulness[kinds], kinds == HOLIDAY])
-    return np.hstack([np.sin(angles), np.cos(angles), np.tile(days, (len(origins), 1))])
+    return np.hstack([np.sin(angles), np.cos(angles), np.tile(days, (len(origins), 1))], dtype=F)
 
 
 def _fleet_departures(roots: Floats, base: Floats, positions: Ints) -> Floats:
@@ -144,7 +145,7 @@ def _describe(
     positions: Ints,
     features: Floats,
 ) -> tuple[Floats, Floats, Floats]:
-    """Fills the first _RECENT features, and returns the base and the signals at each step."""
+    """Fills the first _RECENT features, and returns the base, the signals and the residuals."""
     rows, origins = scatter.shape
     columns = roots.shape[1]
     ahead = np.empty((rows, origins, STEPS), F)
@@ -156,7 +157,7 @@ def _describe(
         for o in range(origins):
             now, unit = positions[o], F(1) / scatter[s, o]
             out, signal = features[s, o], signals[s, o]
-            # Today's counts have moved the borrowed shapes, which matters where little else is known.
+            # Today's counts move the borrowed shapes, which matters where little else is known.
             for c in range(columns):
                 base[c] = 0
             for k in range(BASIS):

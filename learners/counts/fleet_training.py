@@ -24,21 +24,23 @@ from learners.counts.observations import Observations
 from learners.counts.optimiser import Adam
 from learners.counts.own_training import ADAPT_RATE, ADAPT_STEPS, Task
 from learners.counts.shape_fitting import fit_shapes
+from learners.counts.shapes import Shapes
 from learners.counts.shared import Shared
 from learners.meta import Method, meta_loss
 from learners.timeline import STEPS
 
 META_METHOD = Method.FOMAML
 _BATCH = 512
-_MOST_STEPS = 50
-_RATE = 6e-4
+_MOST_STEPS = 40
+_RATE = 5e-4
 _META_RATE = 1e-4
 _RELAPSE = 0.25
 """How far a full night's training first moves back to the prior, which keeps the network able to
 deal with events that the window does not hold."""
-_ROADS_A_DAY = 64
+_ROADS_A_DAY = 56
 _STRIDE = 2
 _SHAPE_ROADS = 256
+_REFIT_DAYS = 3
 _COLD_DAYS = 3
 _ODD_DAY = 1.25
 """A day whose errors are this many times the window's median is not learned from."""
@@ -65,11 +67,12 @@ def train_shared(
     rng = np.random.default_rng(seed)
     last = observations.last_day
     by_day = {}
-    for day in range(max(last + 1 - window_days, 0), last + 1):
+    shapes = _shapes_as_they_were(observations, range(last + 1)[-window_days:])
+    for day in shapes:
         roads = _reporting(observations, day, _ROADS_A_DAY, rng)
         origins = spread_over(observations, [day], _STRIDE)
         if len(roads) and len(origins):
-            by_day[day] = examples_at(shared.shapes, roads, origins)
+            by_day[day] = examples_at(shapes[day], roads, origins)
     updated = replace(
         shared,
         shapes=fit_shapes(shared.shapes, Shared.prior().shapes, observations[:_SHAPE_ROADS]),
@@ -84,7 +87,7 @@ def train_shared(
     episodes = []
     for day in rng.permutation(days)[:_COLD_DAYS]:
         roads = as_new(_reporting(observations, day, _ROADS_A_DAY // 2, rng), day, rng)
-        episodes.append(examples_at(shared.shapes, roads, spread_over(roads, [day], _STRIDE)))
+        episodes.append(examples_at(shapes[day], roads, spread_over(roads, [day], _STRIDE)))
     pool = Examples.join(training + [episode.pooled() for episode in episodes])
     network = meta_train(_tuned(shared.network, pool, rng), episodes, META_METHOD)
 
@@ -132,6 +135,17 @@ def meta_train(network: Network, episodes: list[Examples], method: Method) -> Ne
         loss = meta_loss(method, (start,), inner, outer, ADAPT_STEPS, ADAPT_RATE)
         optimiser.step(loss, _META_RATE)
     return network._replace(community_heads=heads.detach())
+
+
+def _shapes_as_they_were(observations: Observations, days: range) -> dict[int, Shapes]:
+    """Today's shapes contain the window's targets, and would teach the network to overrate them."""
+    general = shapes = Shared.prior().shapes
+    sample, by_day = observations[: _SHAPE_ROADS // 4], {}
+    for day in days:
+        if day and (day - days[0]) % _REFIT_DAYS == 0:
+            shapes = fit_shapes(shapes, general, sample.until(sample.columns_of(day).start))
+        by_day[day] = shapes
+    return by_day
 
 
 def _reporting(

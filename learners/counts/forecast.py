@@ -1,4 +1,4 @@
-"""Forecasts: the next eight intervals from the network, and the rest of the day from the profile."""
+"""The next eight intervals from the network, and the rest of the day from the profile."""
 
 from dataclasses import dataclass, fields, replace
 

@@ -97,7 +97,7 @@ def clean(shapes: Shapes, roots: Floats, kinds: Ints) -> History:
 def _beyond(ratio: Floats, tolerance: Floats) -> Floats:
     """The part of a ratio that is too far from 1 to be ordinary variation."""
     change = np.log(ratio)
-    return np.exp(change * change**2 / (change**2 + tolerance**2))
+    return np.asarray(np.exp(change * change**2 / (change**2 + tolerance**2)))
 
 
 def _latest(ratio: Floats, usable: Bools) -> Floats:

@@ -123,7 +123,7 @@ def run_head(starts: Tensor, encoded: Encoded, own: Tensor | None = None) -> Ten
     def layer(values: Tensor, name: str) -> Tensor:
         weight, bias = shared[f"{name}_weight"], shared[f"{name}_bias"]
         weighted = (encoded.shares[..., None] * values[..., None, :]).flatten(-2)
-        mixed = weighted @ weight.flatten(0, 1) + encoded.shares @ bias
+        mixed: Tensor = weighted @ weight.flatten(0, 1) + encoded.shares @ bias
         if offsets is None:
             return mixed
         return mixed + values @ offsets[f"{name}_weight"] + offsets[f"{name}_bias"][:, None]

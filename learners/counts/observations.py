@@ -96,7 +96,7 @@ class Observations:
     def roots_at(self, columns: Ints) -> Floats:
         """Roots of the counts at columns that may lie outside the window."""
         inside = (columns >= 0) & (columns < self.counts.shape[1])
-        return roots_of(self.counts.take(columns, axis=1, mode="clip")) * inside
+        return np.asarray(roots_of(self.counts.take(columns, axis=1, mode="clip")) * inside)
 
     def days_before(self, day: int) -> Floats:
         """Roots for the CONTEXT_DAYS before a day, by segment, day and local slot."""
@@ -110,7 +110,9 @@ class Observations:
     @cached_property
     def cells(self) -> Ints:
         """Each column's place on a grid with 96 slots in every day, whatever the clocks do."""
-        return (self.timeline.day - self.timeline.day[0]) * SLOTS_PER_DAY + self.timeline.slot
+        return np.asarray(
+            (self.timeline.day - self.timeline.day[0]) * SLOTS_PER_DAY + self.timeline.slot
+        )
 
     @cached_property
     def _grid(self) -> Floats:

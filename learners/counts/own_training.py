@@ -93,8 +93,8 @@ def train_own(shared: Shared, observations: Observations, own: Floats, window_da
     """
     trained = np.zeros_like(own, np.float32)
     starts = shared.network.starts
-    days = _window(observations, window_days)
-    days = [*days[-2::-3][::-1], days[-1]]
+    *earlier, last = _window(observations, window_days)
+    days = [*earlier[::-3][::-1], last]
     for first in range(0, len(own), _ROWS_AT_ONCE):
         rows = slice(first, first + _ROWS_AT_ONCE)
         training, recent = _split(shared, observations[rows], days, strides=(8, 4))

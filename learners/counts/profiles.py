@@ -220,8 +220,8 @@ class Day:
     past: Past
     profile: Profile
     fleet: Profile
-    voters: float
-    """How many roads stood behind the fleet's profile."""
+    fleet_weight: float
+    """From 0 to 1, by how many roads stood behind the fleet's profile."""
 
     @classmethod
     def of(
@@ -233,6 +233,7 @@ class Day:
         fleet = Profile.of(day, Past.before(cut, shapes, whole), whole)
         votes = observations.pulse[: observations.columns_of(cut).start, 1][-7 * SLOTS_PER_DAY :]
         voters = float(votes.sum() / max(np.count_nonzero(votes), 1))
+        weight = voters / (voters + 2)
         past = Past.before(cut, shapes, observations)
-        profile = Profile.of(day, past, observations).with_fleet(fleet, voters / (voters + 2))
-        return cls(past, profile, fleet, voters)
+        profile = Profile.of(day, past, observations).with_fleet(fleet, weight)
+        return cls(past, profile, fleet, weight)

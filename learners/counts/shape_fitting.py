@@ -10,7 +10,7 @@ from learners.counts.profiles import Past
 from learners.counts.shapes import BASIS, Shapes
 
 _FALLBACK_ROADS = 3.0
-"""The fallback shapes count for up to this many roads, so that a small fleet still knows variety."""
+"""The fallback shapes count for up to this many roads, so that a small fleet knows variety."""
 
 
 def fit_shapes(current: Shapes, fallback: Shapes, observations: Observations) -> Shapes:

@@ -17,7 +17,7 @@ _ALIKE = 0.085
 
 @dataclass(frozen=True)
 class Shapes:
-    """A road's roots are about `level * (basis[0] + traits @ basis[1:])`, with traits near N(0, 1)."""
+    """A road's roots are about `level * (basis[0] + traits @ basis[1:])`, for traits N(0, 1)."""
 
     basis: Floats
     """The mean shape and its principal variations, by kind of day and slot."""

@@ -29,7 +29,7 @@ _TRAITS = 30
 
 
 def bump(centre: Floats | float, width: Floats | float) -> Floats:
-    return np.exp(-0.5 * np.minimum(((HOURS - centre) / width) ** 2, 60))
+    return np.asarray(np.exp(-0.5 * np.minimum(((HOURS - centre) / width) ** 2, 60)))
 
 
 _HABIT_SHAPES = np.stack([bump(hour, 0.9) for hour in np.linspace(1, 23, 12, dtype=np.float32)])
@@ -90,7 +90,9 @@ class Roads:
         expected = shape + night + evenings * self.kind[:, 5:6] * self._factor(1, 0.25)
         expected *= np.exp(self.habits[:, weekday] @ _HABIT_SHAPES)
         capacity = 2.3 * self._factor(2, 0.25)
-        return self.size * expected / np.sqrt(np.sqrt(1 + np.square((expected / capacity) ** 2)))
+        return np.asarray(
+            self.size * expected / np.sqrt(np.sqrt(1 + np.square((expected / capacity) ** 2)))
+        )
 
     def _working(self, weekday: int, commuting: Floats) -> Floats:
         city = self.city
@@ -128,7 +130,7 @@ class Roads:
         level = city.weekend_level * self.kind[:, 4:5] * self._factor(21, 0.1)
         if quiet:
             level = level * 0.87 * self._factor(22, 0.06)
-        return level * (opens * closes + noon) * np.exp(0.7 * self.texture[:, ::-1])
+        return np.asarray(level * (opens * closes + noon) * np.exp(0.7 * self.texture[:, ::-1]))
 
     def _night_life(self, weekday: int) -> float:
         days_to_rest = (min(self.city.weekend) - weekday) % 7

@@ -168,14 +168,16 @@ class Traffic:
         if dispersion > 1:  # Platoons.
             return rng.poisson(rng.gamma(expected / (dispersion - 1), dispersion - 1)).astype(float)
         # Signals meter the traffic, which makes it steadier than chance.
-        return np.rint(expected + np.sqrt(dispersion) * (rng.poisson(expected) - expected))
+        return np.asarray(
+            np.rint(expected + np.sqrt(dispersion) * (rng.poisson(expected) - expected))
+        )
 
     def _noise(self, stream: _Stream, block: int, day: int, rows: int) -> Floats:
         shocks = [
             self._rng(stream, block, when).standard_normal((rows, 24), np.float32)
             for when in (day - 1, day)
         ]
-        return np.hstack(shocks) @ _FADING
+        return np.asarray(np.hstack(shocks) @ _FADING)
 
     def _rng(self, stream: _Stream, block: int = 0, when: int = 0) -> np.random.Generator:
         return np.random.default_rng([self._seed, stream, block, when + _DAY_OFFSET])
