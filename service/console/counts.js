@@ -30,10 +30,8 @@ export function countsChart() {
     const sound = column(counts.filter(({ flag }) => flag === "ok"));
     const masked = column(counts.filter(({ flag }) => flag !== "ok"));
     const [flags, profile] = [column(counts, "flag"), column(usual)];
-    const issued = column(forecasts.map(({ forecast }) => forecast[step - 1])).slice(
-      0,
-      place(origin) + 1,
-    );
+    const said = forecasts.map(({ forecast }) => forecast[step - 1]);
+    const issued = column(said.filter(({ timestamp }) => Date.parse(timestamp) <= origin));
     const [next, lower, upper] = ["count", "lower", "upper"].map((name) =>
       column(prediction?.forecast ?? [], name),
     );

@@ -73,8 +73,8 @@ function standing({ overall: { errors }, trained_through, timezone }) {
   ];
 }
 
-function freshness({ stream_time, feed_silence_seconds, caught_up }) {
-  if (!stream_time) return tile("Newest counts", "None", "Waiting for the first");
+function freshness({ live, feed_silence_seconds, caught_up }) {
+  if (!live) return tile("Newest counts", "None", "Waiting for the first live one");
   const detail = caught_up ? "All judged and trained on" : "Being judged and trained on";
   return tile("Newest counts", `${duration(feed_silence_seconds)} ago`, detail);
 }

@@ -63,10 +63,10 @@ export const health = {
     async () =>
     ({ segment }) => {
       if (!segment) return NO_DETECTOR;
-      const { sensor, under_repair, error_ratio } = segment;
+      const { fault, under_repair, error_ratio } = segment;
       if (under_repair)
         return { grade: 3, weight: 1e9, figure: "repair", detail: "Its model is under repair" };
-      if (sensor !== "ok") return { grade: 4, weight: 1e6, figure: sensor, detail: FAULTS[sensor] };
+      if (fault) return { grade: 4, weight: 1e6, figure: fault, detail: FAULTS[fault] };
       if (error_ratio < TRAILING) return { grade: 1, detail: "Healthy" };
       const figure = `${number(error_ratio, 1)}× the error`;
       return { grade: 2, weight: error_ratio, figure, detail: `${figure} of a simpler forecast` };

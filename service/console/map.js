@@ -38,6 +38,8 @@ export function mapView(settings, refresh) {
     unplaced,
   );
 
+  show(about, note("Working out each segment's usual day…"));
+
   function changed() {
     const closed = chosen === "closing" ? [...closures.ids] : [];
     remember("#/map", [["by", chosen], ...closed.map((id) => ["close", id])]);

@@ -43,7 +43,7 @@ export const segmentLink = (id) => el("a", { href: segmentAddress(id) }, id);
 export function states(segment) {
   if (segment.retired) return [state("note", "Retired")];
   const found = [
-    segment.sensor !== "ok" && state("bad", `Sensor: ${segment.sensor}`),
+    segment.faulty && state("bad", `Sensor: ${segment.sensor}`),
     segment.escalated && state("bad", "Repairs failing"),
     segment.model.source === "fallback" && state("warn", "Under repair"),
   ].filter(Boolean);

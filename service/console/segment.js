@@ -240,8 +240,9 @@ function gehTile({ errors: { served }, coverage }) {
   return tile("Forecasts with GEH under 5", percent(served.good_geh_share), detail);
 }
 
-function sensorTile({ sensor }) {
+function sensorTile({ sensor, faulty }) {
   if (sensor === "ok") return tile("Sensor", "OK", "No fault found");
+  if (!faulty) return tile("Sensor", "Waiting", "For its first live count");
   return tile("Sensor", capital(sensor), FAULTS[sensor], { tone: "bad" });
 }
 

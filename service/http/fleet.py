@@ -7,7 +7,7 @@ import numpy as np
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
-from monitoring.accuracy import GOOD_GEH, SERVED
+from monitoring.accuracy import GOOD_GEH
 from monitoring.scores import summarise
 from monitoring.sensors import SENSOR_STATES
 from service.calendar import date_of, moment_of
@@ -22,6 +22,7 @@ from service.http.views import (
     StepErrors,
     errors_by_step,
     errors_overall,
+    served_mean,
     view_event,
 )
 from service.store.journal import read_events
@@ -34,6 +35,7 @@ class Status(BaseModel):
     timezone: str | None
     stream_time: datetime | None
     feed_silence_seconds: int
+    live: bool = Field(description="Whether any count has arrived other than by import.")
     trained_through: date | None
     caught_up: bool = Field(description="Every settled interval is judged and every day trained.")
     sensors: dict[str, int]
@@ -79,7 +81,7 @@ def status(service: Running) -> Status:
         progress, stream = fleet.progress, fleet.clock.time
         caught_up = fleet.is_tended and service.follower.hold is None
     summary = summarise(now.scores, now.score_rows)
-    geh = summary.overall.geh[:, SERVED, 0]
+    geh = served_mean(now.scores, "geh")[now.score_rows]
     geh = geh[~np.isnan(geh)]
     sensors = np.bincount(now.sensor_states, minlength=len(SENSOR_STATES))
     return Status(
@@ -87,6 +89,7 @@ def status(service: Running) -> Status:
         timezone=service.zone and service.zone.key,
         stream_time=moment_of(stream) if stream else None,
         feed_silence_seconds=int(now.feed_silence_seconds),
+        live=bool(fleet.clock.state.heard_at),
         trained_through=date_of(progress.trained_through) if progress.trained_through else None,
         caught_up=caught_up,
         sensors=dict(zip(SENSOR_STATES, sensors.tolist(), strict=True)),

@@ -16,7 +16,7 @@ from service.calendar import moment_of
 from service.engine.network import network_ids
 from service.http.common import From, Running, SegmentId, To, json_bytes, problems, span_of
 from service.http.compression import Compressed
-from service.http.views import under_repair
+from service.http.views import is_faulty, under_repair
 from service.operations import find_row
 from service.usual import usual_on
 
@@ -34,7 +34,7 @@ class FleetColumns(BaseModel):
     road: list[int | None] = Field(description="An index into the lists of /map/roads.")
     forecast: list[float] = Field(description="The count in the next 15 minutes.")
     usual: list[float | None] = Field(description="The same by its profile, once it has one.")
-    sensor: list[str]
+    fault: list[str | None] = Field(description="The state of its sensor, if that is faulty.")
     under_repair: list[bool]
     error_ratio: list[float]
     links: list[list[int]] = Field(
@@ -70,6 +70,8 @@ def fleet_columns(service: Running) -> Response:
     places = np.array([(each.longitude, each.latitude) for each in segments], float).reshape(-1, 2)
     rows = rows[np.isfinite(places[rows]).all(1) | (roads[rows] >= 0)]
     issued, _ = service.board.renew(rows)
+    faults = np.array(SENSOR_STATES, object)[issued["sensor"]]
+    faults[~is_faulty(fleet, rows, issued["sensor"])] = None
     links = fleet.segments.links
     links = links[np.isin(links, rows).all(1)] if len(links) <= MOST_LINKS else links[:0]
     columns = {
@@ -79,7 +81,7 @@ def fleet_columns(service: Running) -> Response:
         "road": [None if road < 0 else road for road in roads[rows].tolist()],
         "forecast": _rounded(issued["tenths"][:, 0, 0] / 10, 1),
         "usual": _rounded(service.usual.at(rows, issued["origin"] + 1), 1),
-        "sensor": np.take(SENSOR_STATES, issued["sensor"]).tolist(),
+        "fault": faults.tolist(),
         "under_repair": repairing[rows].tolist(),
         "error_ratio": _rounded(summarise(fleet.scores.records, rows).badness, 2),
         "links": np.searchsorted(rows, links).tolist(),

@@ -7,9 +7,7 @@ from fastapi import APIRouter, Path, Query
 from pydantic import BaseModel, Field
 
 from learners.arrays import Ints
-from monitoring.accuracy import SERVED
 from monitoring.scores import summarise
-from monitoring.sensors import Flag
 from service import operations
 from service.http.common import Actor, Body, Running, SegmentId, Text, problems
 from service.http.views import (
@@ -19,6 +17,8 @@ from service.http.views import (
     StepErrors,
     errors_by_step,
     errors_overall,
+    is_faulty,
+    served_mean,
     under_repair,
     view_event,
     view_segments,
@@ -179,23 +179,26 @@ def select_rows(service: Service, listing: Listing) -> Ints:
     with service.follower.lock:
         fleet, issued = service.fleet, service.board.issued.records
         ids, rows = fleet.segments.ids, fleet.segments.active()
-        faulty, repairing = issued["sensor"] != Flag.OK, under_repair(fleet)
+        faulty = is_faulty(fleet, np.arange(len(issued)), issued["sensor"])
+        repairing, scores = under_repair(fleet), fleet.scores.records
         if listing.state == "retired":
             rows = np.setdiff1d(np.array(list(fleet.segments.rows.values()), np.int64), rows)
         elif listing.state != "active":
             rows = rows[(faulty if listing.state == "faulty" else repairing)[rows]]
         if needle := listing.search.casefold():
             rows = rows[np.array([needle in ids[row].casefold() for row in rows], bool)]
-        summary = summarise(fleet.scores.records)
         if listing.sort == "segment_id":
             rows = np.array(sorted(rows.tolist(), key=ids.__getitem__), np.int64)
         elif listing.sort == "worst":
-            trailing = np.where(summary.badness >= TRAILING, summary.badness, 0)
-            keys = -summary.overall.geh[:, SERVED, 0], -trailing, ~faulty, ~repairing
+            badness = summarise(scores).badness
+            trailing = np.where(badness >= TRAILING, badness, 0)
+            keys = -served_mean(scores, "geh"), -trailing, ~faulty, ~repairing
             rows = rows[np.lexsort([key[rows] for key in keys])]
         elif listing.sort == "last_count_at":
             rows = rows[np.argsort(issued["last_count_at"][rows], kind="stable")]
         else:
-            figures = getattr(summary.overall, listing.sort)[rows, SERVED, 0]
+            figures = served_mean(scores, "geh" if listing.sort == "geh" else "absolute_error")[
+                rows
+            ]
             rows = rows[np.argsort(-figures, kind="stable")]
     return rows[::-1] if listing.reverse else rows

@@ -7,11 +7,11 @@ import numpy as np
 from pydantic import BaseModel, Field
 from sqlalchemy import Row
 
-from learners.arrays import Bools, Floats, Ints
-from monitoring.accuracy import FORECASTERS, LAST_VALUE, LAST_WEEK, SERVED, Accuracy
+from learners.arrays import Bools, Floats, Ints, Records
+from monitoring.accuracy import FORECASTERS, LAST_VALUE, LAST_WEEK, SERVED, TOTALS, Accuracy
 from monitoring.repairs import escalated
 from monitoring.scores import summarise
-from monitoring.sensors import SENSOR_STATES
+from monitoring.sensors import SENSOR_STATES, Flag
 from service.calendar import moment_of
 from service.engine.fleet import Fleet
 from service.engine.issuing import STALE_AFTER_INTERVALS
@@ -66,6 +66,7 @@ class SegmentView(BaseModel):
     last_count_at: datetime | None
     stale: bool
     sensor: str
+    faulty: bool = Field(description="Its sensor is not ok, though counts are expected.")
     model: Model
     retrains: int
     escalated: bool = Field(description="Its repairs keep failing.")
@@ -104,6 +105,19 @@ def _compared(accuracy: Accuracy, step: int) -> Comparison:
     return Comparison(coverage=finite(accuracy.coverage[step]), errors=errors)
 
 
+def served_mean(scores: Records, total: str) -> Floats:
+    """By row: one of `TOTALS` per forecast, over all steps. It reads a twelfth of the totals."""
+    sums, scored = (scores["totals"][:, SERVED, TOTALS.index(n)].sum(-1) for n in (total, "scored"))
+    means: Floats = sums / np.where(scored > 0, scored, np.nan)
+    return means
+
+
+def is_faulty(fleet: Fleet, rows: Ints, sensors: Ints) -> Bools:
+    """A road that has yet to open, or is known only from old history, needs no crew."""
+    faulty: Bools = (sensors != Flag.OK) & fleet.expected_to_report(rows)
+    return faulty
+
+
 def under_repair(fleet: Fleet) -> Bools:
     """By row: on the shared weights for want of a good model, or failing its repairs."""
     on_fallback: Bools = fleet.models.table.records["source"] == Source.FALLBACK
@@ -117,6 +131,7 @@ def view_segments(service: Service, rows: Ints) -> list[SegmentView]:
         summary = summarise(fleet.scores.records[rows])
         failing = escalated(fleet.repairs.records[rows], fleet.progress.cursor)
         retrains = fleet.models.table.records["retrains"][rows]
+        faulty = is_faulty(fleet, rows, issued["sensor"])
     views = []
     for index, (row, state) in enumerate(zip(rows, issued, strict=True)):
         segment, last = fleet.segments[row], int(state["last_count_at"])
@@ -131,6 +146,7 @@ def view_segments(service: Service, rows: Ints) -> list[SegmentView]:
                 last_count_at=moment_of(last) if last else None,
                 stale=state["origin"] - last > STALE_AFTER_INTERVALS,
                 sensor=SENSOR_STATES[state["sensor"]],
+                faulty=faulty[index],
                 model=describe_model(*state[["source", "trained_through", "version"]].tolist()),
                 retrains=retrains[index],
                 escalated=failing[index],

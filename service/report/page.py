@@ -131,7 +131,7 @@ def _segments(findings: Findings, segment_ids: Sequence[str]) -> dict[str, Any]:
 
     def ranked(rows: Ints, key: Floats, limit: int) -> Iterator[dict[str, Any]]:
         for row in rows[np.argsort(-key[rows], kind="stable")[:limit]]:
-            commonest = Flag(1 + flags[row, 1:].argmax()).name.lower()
+            commonest = Flag(1 + int(flags[row, 1:].argmax())).name.lower()
             line = {name: values[row] for name, values in figures.items()}
             yield line | {"id": segment_ids[row], "fault": commonest if line["masked"] else None}
 

@@ -13,7 +13,7 @@ from tests.support.processes import eventually
 
 CHROMIUM = shutil.which("chromium")
 MARKUP = """<img src=x onerror="window.injected=1">/<b>A&amp;B</b> 5% ?#+'é"""
-PATIENCE_MS = 90_000
+PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)
 
 

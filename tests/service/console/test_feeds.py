@@ -56,7 +56,7 @@ def test_the_map_has_each_placed_segments_forecast_beside_its_usual_count(town):
         assert entry["usual"] == pytest.approx(usual["count"], abs=0.3)
     assert found["surging"]["forecast"] > 1.15 * found["surging"]["usual"]
     assert found["steady"]["forecast"] == pytest.approx(found["steady"]["usual"], rel=0.15)
-    assert found["=dead()"]["sensor"] == "dead"
+    assert (found["steady"]["fault"], found["=dead()"]["fault"]) == (None, "dead")
     assert local.get("/map/roads")["segment_id"] == []
 
 
@@ -94,7 +94,19 @@ def test_the_fault_list_says_where_and_since_when_and_is_safe_in_a_spreadsheet(t
     assert line["last_count_at"] == "2025-01-09T12:45:00+01:00"
 
 
-def test_with_no_faults_the_list_is_a_header(local):
+def test_a_road_that_has_yet_to_open_is_not_a_fault_anywhere(local):
+    local.put("/segments/planned", {"latitude": 1, "longitude": 2})
+    local.send(["open"], np.array([[20.0, 24, 19, 22, 25, 21]]))
+    local.publish()
+
+    assert local.get("/status")["sensors"]["ok"] == 2
+    assert local.get("/segments", state="faulty")["total"] == 0
+    assert not local.get("/segment", segment_id="planned")["faulty"]
+    assert local.get("/map")["fault"] == [None]
+    assert "planned" not in local.http.get("/faults.csv").text
+
+
+def test_an_empty_fleet_has_empty_feeds(local):
     assert local.http.get("/faults.csv").text.startswith("segment_id,fault,")
     assert local.get("/status")["good_geh_segments"] is None
     assert local.get("/map")["segment_id"] == []
