@@ -1,0 +1,1 @@
+"""Other forecasters. Each `forecast(case, sample)` gives counts by segment, origin and step."""
