@@ -189,8 +189,8 @@ class Consumer:
             counts = self._producer.partitions(self._settings.kafka_counts_topic)
             self._ends = self._kafka.end_offsets([*{*counts, *self._stored}], TIMEOUT_MS)
             self.broker_up = True
-        except KafkaError as error:
-            log.warning("cannot read %s: %s", self._settings.kafka_counts_topic, error)
+        except (KafkaError, KeyError) as error:  # KeyError: a partition with no known leader
+            log.warning("cannot read %s: %r", self._settings.kafka_counts_topic, error)
             self.broker_up = False
 
     def _commit(

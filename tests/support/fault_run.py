@@ -22,9 +22,9 @@ from tests.support.processes import Server, eventually
 SEGMENTS, MAX_DAYS = 40, 360
 POSTED = 3
 """So many segments report over HTTP, and the rest through Kafka."""
-STEP = 4
+STEP = 16
 """Intervals sent at a time."""
-BACKLOG_DAYS = 3
+BACKLOG_DAYS = 2
 """The feed waits rather than get further ahead of training, so a slow machine can finish."""
 FAULTS = (
     "kill_during_ingest",
@@ -117,10 +117,10 @@ class FaultRun:
         return self._outcome
 
     def kill_during_ingest(self):
-        sent = self._sent
-        eventually(lambda: self._sent > sent, every=0.005)
+        victim, leader, sent = self._any_replica(), self._leader(), self._sent
+        eventually(lambda: self._sent > sent, every=0.02)
         time.sleep(self._rng.uniform(0, 0.1))
-        self._kill_and_restart(self._any_replica())
+        self._kill_and_restart(victim, was_leader=victim is leader)
 
     def kill_during_commit(self):
         with self._caught_committing() as replica:
@@ -135,8 +135,8 @@ class FaultRun:
 
         self._wait_for_trainer()
         leader = self._leader()
-        eventually(is_retraining, every=0.05)
-        self._kill_and_restart(leader)
+        eventually(is_retraining, every=0.1)
+        self._kill_and_restart(leader, was_leader=True)
 
     def freeze_during_commit(self):
         """It keeps the write lock, so the others can do nothing until they have thrown it out."""
@@ -200,8 +200,7 @@ class FaultRun:
     def _head(self, column):
         return self._postgres.execute(f"SELECT {column} FROM {self._schema}.head")[0][0]
 
-    def _kill_and_restart(self, replica):
-        was_leader = replica is self._leader()
+    def _kill_and_restart(self, replica, was_leader):
         self._serving.remove(replica)
         replica.kill()
         replica.start(wait=False)
@@ -244,8 +243,7 @@ class FaultRun:
             eventually(lambda records=records: _delivered(producer, self._topic, records))
             self._sent += STEP
             while (
-                not self._finishing.wait(0.5)
-                and self._sent // 96 > self._days_trained + BACKLOG_DAYS
+                not self._finishing.wait(2) and self._sent // 96 > self._days_trained + BACKLOG_DAYS
             ):
                 pass
         producer.close()
@@ -270,7 +268,7 @@ class FaultRun:
                     time.sleep(0.1)
 
     def _ask(self):
-        while not self._finishing.wait(0.2):
+        while not self._finishing.wait(1):
             for replica in self._serving.copy():
                 process, segment_id = replica.process, random.choice(self._ids)
                 try:
