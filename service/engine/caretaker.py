@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from learners.arrays import Ints
-from learners.timeline import SLOTS_PER_DAY
+from learners.timeline import SLOTS_PER_DAY, STEPS
 from service.engine.clock import NEVER
 from service.engine.events import Event, Kind
 from service.engine.fleet import Fleet
@@ -62,7 +62,8 @@ class Caretaker:
             return verdict.events
 
         self._hold(origins[-1])
-        found = map_blocks(judge_block, self._fleet.counted_before(origins.stop))
+        rows = self._fleet.counted_before(origins.stop)
+        found = map_blocks(judge_block, rows, is_heavy=len(origins) > STEPS)
         self._fleet.progress.cursor = origins.stop
         return self._tallied([event for events in found for event in events])
 

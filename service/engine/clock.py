@@ -21,7 +21,7 @@ ARRIVALS = np.dtype(
         ("newest", "i8"),
         ("unconfirmed", "i8"),  # a jump of over a day, waiting for a second count near it
         ("heard", "i8"),  # how many counts the fleet had sent when this segment last did
-        ("live", "?"),  # whether any count came from the feed, rather than by import
+        ("awaited", "?"),  # the feed has sent its counts, or took over from history that had them
     ]
 )
 
@@ -56,6 +56,9 @@ class StreamClock:
     def hear(self, rows: Ints, intervals: Ints, now: float | None) -> None:
         """`now` is None for imported counts, which say nothing about the feed."""
         state, records = self.state, self.arrivals.records
+        if now is not None and self.is_only_history:
+            records["awaited"] |= records["newest"] > max(state.time - SLOTS_PER_DAY, NEVER)
+            self.arrivals.touch(np.arange(len(records)))
         state.jump_row, moved = _record(
             records,
             rows.astype(np.int64),
@@ -69,7 +72,7 @@ class StreamClock:
         if now is None:
             state.imported_through = max(state.imported_through, int(intervals.max()))
         else:
-            records["live"][rows] = True
+            records["awaited"][rows] = True
             state.heard_at = now if moved else state.heard_at
         lately = state.counts - REPORTING_ROUNDS * np.count_nonzero(records["heard"])
         reporting = records["newest"][(records["heard"] > lately) & (records["newest"] != NEVER)]

@@ -8,7 +8,6 @@ import numpy as np
 
 from learners.arrays import Bools, Floats, Ints
 from learners.counts import CONTEXT_DAYS
-from learners.timeline import SLOTS_PER_DAY
 from monitoring.repairs import REPAIRS
 from monitoring.scores import SCORES
 from service.calendar import Calendar
@@ -107,11 +106,8 @@ class Fleet:
 
     def expected_to_report(self, rows: Ints) -> Bools:
         """Not so a road that has yet to open, nor a detector known only from old history."""
-        clock = self.clock
-        lately = clock.newest(rows) > max(clock.time - 7 * SLOTS_PER_DAY, NEVER)
-        awaited = (lately | (self.segments.predecessors(rows) >= 0)) & (not clock.is_only_history)
-        expected: Bools = clock.arrivals.records["live"][rows] | awaited
-        return expected
+        awaited: Bools = self.clock.arrivals.records["awaited"][rows]
+        return awaited | (self.segments.predecessors(rows) >= 0) & (not self.clock.is_only_history)
 
     def context_start(self, interval: int, extra_days: int = 0) -> int:
         """The oldest interval that a forecast made at `interval` can draw on."""

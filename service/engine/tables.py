@@ -10,9 +10,9 @@ BLOCK = 1024
 """Segments that are computed and stored together. It is part of the store's format."""
 
 
-def blocks_of(rows: Ints) -> Iterator[Ints]:
+def blocks_of(rows: Ints, size: int = BLOCK) -> Iterator[Ints]:
     """Cut rows into pieces small enough to work on at once."""
-    return (rows[start : start + BLOCK] for start in range(0, len(rows), BLOCK))
+    return (rows[start : start + size] for start in range(0, len(rows), size))
 
 
 def groups_of(keys: Ints) -> Iterator[tuple[int, Ints]]:

@@ -66,8 +66,10 @@ def retrain_segments(fleet: Fleet, policy: Policy, day: int, rows: Ints) -> int:
         own = train_own(models.shared, observations, fleet.own_weights(block), policy.window_days)
         models.install(block, own, Source.ADAPTED)
         recent = observations.counts[:, first - stop :]
-        level[block] = np.nansum(recent, 1) / np.maximum(np.sum(~np.isnan(recent), 1), 1)
-        shares[block] = community_shares(models.shared, observations)
+        counted = np.count_nonzero(~np.isnan(recent), axis=1)
+        seen = counted > 0  # a closed road keeps what it had, for when it opens again
+        level[block[seen]] = np.nansum(recent[seen], 1) / counted[seen]
+        shares[block[seen]] = community_shares(models.shared, observations)[seen]
 
     map_blocks(retrain, trainable)
     records["level"], records["shares"] = level, shares

@@ -18,6 +18,8 @@ torch.set_num_threads(1)
 _pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS), "block")
 
 
-def map_blocks(work: Callable[[Ints], Result], rows: Ints) -> list[Result]:
-    blocks = blocks_of(rows)
-    return list(map(work, blocks) if len(rows) <= BLOCK else _pool.map(work, blocks))
+def map_blocks(work: Callable[[Ints], Result], rows: Ints, is_heavy: bool = False) -> list[Result]:
+    """Heavy work is cut finer, so that all the threads together hold one block's memory."""
+    if len(rows) <= BLOCK:
+        return list(map(work, blocks_of(rows)))
+    return list(_pool.map(work, blocks_of(rows, BLOCK // MAX_THREADS if is_heavy else BLOCK)))

@@ -79,6 +79,8 @@ def json_list(name: str, items: Iterable[bytes], rest: bytes = b"") -> Response:
 
 
 def seconds_of(service: Service, moment: str, field: str) -> float:
+    if len(moment) == 10 and moment[4] == moment[7] == "-":
+        moment += "T00:00"
     # An offset's plus sign arrives as a space unless the client escaped it.
     if len(moment) > 16 and moment[-6] == " " and moment[-3] == ":":
         moment = f"{moment[:-6]}+{moment[-5:]}"

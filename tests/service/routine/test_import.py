@@ -76,14 +76,17 @@ def test_history_enriches_a_live_service_and_overwrites_nothing(local, tmp_path)
     heard_at = local.service.fleet.clock.state.heard_at
 
     file = counts_file(tmp_path / "counts.csv", ids, grid[:, : live + 20])
-    said = run("import", file, data_dir=local.settings.data_dir)
-    assert "Imported 864 counts; 60 were there already." in said
+    other = counts_file(tmp_path / "other.csv", ["not in the feed"], grid[:1, :4], START + live)
+    said = run("import", file, other, data_dir=local.settings.data_dir)
+    assert "Imported 868 counts; 60 were there already." in said
     local.settle()
 
     grid[0, live + 5 : live + 7] = 7, np.nan
     np.testing.assert_array_equal(stored(local, ids, live + 32), grid[:, : live + 32])
     assert local.predict(ids[2])["model"]["trained_through"] == "2025-01-08"
     assert local.service.fleet.clock.state.heard_at == heard_at
+    assert local.predict("not in the feed")["sensor"] == "silent"
+    assert not local.service.status().sensor_states.any()
 
 
 def test_only_history_ahead_of_the_trainer_holds_it_back(local, tmp_path, monkeypatch):

@@ -53,6 +53,27 @@ def test_what_a_detector_says_in_a_period_leaves_no_trace(tmp_path, path):
     assert np.mean(forecast_of(replies[0][0])[0]) == pytest.approx(usual, rel=0.3)
 
 
+def test_a_road_that_was_shut_for_over_a_month_opens_at_its_old_level(local):
+    ids, grid = calm_city(4, 38)
+    grid[0] *= 5
+    opens, usual = 37 * 96 + 32, grid[0, 37 * 96 + 32 :][:40].mean()
+    grid[0, 2 * 96 : opens] = 0
+    local.put(f"/segments/{ids[0]}")
+    local.post("/closures", period(2 * 96, opens, segment_id=ids[0]))
+    for first, stop in ((0, 3 * 96), (14 * 96, 15 * 96), (36 * 96, opens)):
+        local.send(ids, grid[:, first:stop], START + first)
+    local.settle()
+    assert counts_ahead(local, ids[0], 40).mean() == pytest.approx(usual, rel=0.3)
+
+
+def test_a_bare_date_is_local_midnight(tmp_path):
+    with LocalService(tmp_path, timezone="Europe/Berlin") as local:
+        snow = local.post(
+            "/exclusions", {"from": "2025-01-06", "to": "2025-01-07", "reason": "Snow"}
+        )
+    assert (snow["start"], snow["end"]) == ("2025-01-05T23:00:00Z", "2025-01-06T23:00:00Z")
+
+
 def test_periods_are_added_once_and_listed_as_text(local):
     local.send(["a", "b"], np.ones((2, 4)))
     when = ["--from", "2025-02-01T10:05Z", "--to", "2025-02-01T10:20Z"]
