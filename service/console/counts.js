@@ -2,7 +2,7 @@
 
 import { plot } from "./charts.js";
 import { colour, el, legend, note, show } from "./dom.js";
-import { INTERVAL_MS, local, minutes, number, when } from "./format.js";
+import { INTERVAL_MS, local, minutes, number, plural } from "./format.js";
 
 const SET_ASIDE = ["excluded", "closed"];
 
@@ -98,7 +98,6 @@ export function countsChart() {
     ];
 
     const has = (values) => values.some((value) => value != null);
-    const firstIssued = issued.findIndex((value) => value != null);
     const entries = [
       ["Count", "ink"],
       has(issued) && [`${pastName}, as issued`, "accent"],
@@ -107,17 +106,16 @@ export function countsChart() {
       spans.some(({ shade }) => shade === "bad") && ["Masked as a sensor fault", "bad", "area"],
       spans.some(({ shade }) => shade === "muted") && ["Excluded or closed", "muted", "area"],
     ];
-    const unissued =
-      firstIssued < 0
-        ? "for this period"
-        : `for counts before ${when(first + firstIssued * INTERVAL_MS)}`;
+    const counted = [...flags.keys()].filter((at) => flags[at] != null);
+    const unissued = counted.filter((at) => issued[at] == null).length;
     show(
       key,
       legend(entries.filter(Boolean)),
-      !has(flags) && note("No counts arrived in this period."),
-      has(firstIssued < 0 ? flags : flags.slice(0, firstIssued)) &&
+      !counted.length && note("No counts arrived in this period."),
+      unissued > 0 &&
         note(
-          `No forecasts were issued ${unissued}. History that is imported, or replayed at full speed, has none.`,
+          `No forecasts were issued for ${number(unissued)} of these ${plural(counted.length, "count")}. `,
+          "History that is imported, or replayed at full speed, has none.",
         ),
     );
 
@@ -176,12 +174,17 @@ export function countsChart() {
 const dotSizes = (values) =>
   values.map((_, at) => (values[at - 1] == null && values[at + 1] == null ? 5 : 0));
 
+/** A missing count does not end a fault. */
 function faultRuns(flags) {
   const runs = [];
+  let previous;
   flags.forEach((flag, at) => {
-    if (flag == null || flag === "ok" || SET_ASIDE.includes(flag)) return;
-    if (flag === flags[at - 1]) runs.at(-1).to += 1;
-    else runs.push({ label: flag, shade: "bad", from: at, to: at + 1 });
+    if (flag == null) return;
+    if (flag !== "ok" && !SET_ASIDE.includes(flag)) {
+      if (flag === previous) runs.at(-1).to = at + 1;
+      else runs.push({ label: flag, shade: "bad", from: at, to: at + 1 });
+    }
+    previous = flag;
   });
   return runs;
 }

@@ -51,7 +51,8 @@ def by_day(dates: Sequence[date], figures: Mapping[str, Floats]) -> Markup:
     if span < 7:
         axes.set_xticks(np.array(dates, "datetime64[D]"))
     else:
-        axes.xaxis.set_major_locator(AutoDateLocator(minticks=3, maxticks=7))  # type: ignore[no-untyped-call]
+        evenly = AutoDateLocator(minticks=3, maxticks=7, interval_multiples=False)  # type: ignore[no-untyped-call]
+        axes.xaxis.set_major_locator(evenly)
     axes.xaxis.set_major_formatter(DateFormatter("%d %b" if span < 200 else "%b %Y"))  # type: ignore[no-untyped-call]
     return _svg(axes)
 

@@ -113,6 +113,7 @@ def test_past_forecasts_are_drawn_as_issued_at_the_time_they_were_for(page, tmp_
 
         expected = {"Mon 6 Jan 01:00 UTC": said[0], "Mon 6 Jan 01:15 UTC": said[1]}
         assert traces(page)["Forecast 1 h ahead"] == expected
+        expect(page.get_by_text("No forecasts were issued for 4 of these 6 counts")).to_be_visible()
 
         local.http.delete("/segments/A")
         expect(tile(page, "Next 15 minutes")).to_have_text("–")

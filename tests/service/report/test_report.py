@@ -90,6 +90,7 @@ def test_the_page_stands_alone_agrees_with_the_table_and_keeps_ids_as_text(tmp_p
         error = tile(page, "Mean error, in vehicles per 15 min").inner_text()
         assert float(error) == pytest.approx(printed["roadcast"]["mae"], abs=0.0051)
         assert tile(page, "Retrains").inner_text() == str(printed["retrains"])
+        assert page.locator("h1").inner_text().startswith("After the first week, its error was")
         assert page.locator("#steps tbody tr").count() == 8
         assert page.locator("figure svg").count() == 10
         assert page.get_by_text("Worst day").inner_text() == "Worst day: Tuesday 14 January 2025"
