@@ -122,7 +122,10 @@ def main(data: Path | None, json_path: Path | None) -> None:
                 case = {"cars": cars, "closed": closed}
                 moves = {"moves": int(ours.sum()), "sumo_moves": int(theirs.sum())}
                 times = {"seconds": seconds, "sumo_seconds": sumo_seconds}
-                speeds.append(case | moves | times | {"speed_up": sumo_seconds / seconds})
+                # SUMO jams harder, and a car that stands still costs it nothing.
+                ratio = sumo_seconds / seconds
+                ratios = {"speed_up": ratio, "per_move": float(ratio * ours.sum() / theirs.sum())}
+                speeds.append(case | moves | times | ratios)
                 if closed is None:
                     our_usual, their_usual = ours, theirs
                 else:

@@ -58,6 +58,17 @@ class Roads(NamedTuple):
         )
 
 
+class Search(NamedTuple):
+    """Room to work out a detour. The first four have an entry for each segment considered."""
+
+    via: Ints
+    parent: Ints
+    spent: Floats
+    estimate: Floats
+    earliest: Floats
+    """For each node, the quickest arrival found. It is all infinite between searches."""
+
+
 def throughput(network: RoadNetwork, conditions: Conditions) -> Floats:
     """About the most cars that a segment passes in a second. A freed place is soon retaken."""
     rate: Floats = _room(network, conditions) / (network.seconds / conditions.speed_factor + 1)
@@ -103,6 +114,7 @@ def drive(
     net_departures = np.bincount(cars["node"], minlength=nodes)
     # Drawing zones here keeps the kernel small, and so quick to compile.
     draws = draw_zones(shares, 16 * len(cars) + 1000 if roam else 64, rng)
+    awaited = cars["awaited"].copy()
     _advance(
         roads._replace(room=room),
         routes,
@@ -110,13 +122,17 @@ def drive(
         draws,
         roam,
         int(rng.integers(2**32)),
-        np.full(steps, NOWHERE, np.int32),
+        np.full(steps + 1, NOWHERE, np.int32),
         np.empty(len(cars), np.int32),
-        np.empty((4, SEARCH_LIMIT)),
+        awaited,
+        Search(
+            *np.empty((2, SEARCH_LIMIT), int), *np.empty((2, SEARCH_LIMIT)), np.full(nodes, np.inf)
+        ),
         flows,
         net_departures,
     )
-    cars["due"][cars["due"] != NOWHERE] -= steps
+    cars["awaited"] = awaited
+    cars["due"] = np.where(cars["due"] == NOWHERE, NOWHERE, np.maximum(cars["due"] - steps, 0))
     return flows, net_departures - np.bincount(cars["node"], minlength=nodes)
 
 
@@ -130,41 +146,46 @@ def _advance(
     seed: int,
     first_due: Ints,
     also_due: Ints,
-    scratch: Floats,
+    awaited: Ints,
+    search: Search,
     flows: Ints,
     net_departures: Ints,
 ) -> None:
     np.random.seed(seed)
     room, head, mean_wait = roads.room, roads.head, roads.mean_wait
     zones, next_segment = routes.zones, routes.next_segment
-    steps, drawn, until_give_up = len(first_due), 0, np.random.geometric(GIVE_UP)
+    steps, drawn, until_give_up = len(first_due) - 1, 0, np.random.geometric(GIVE_UP)
     for index in range(len(cars)):
         due = cars[index]["due"]
         if 0 <= due < steps:
             also_due[index], first_due[due] = first_due[due], index
 
     for step in range(steps):
-        while first_due[step] != NOWHERE:
-            index = first_due[step]
-            first_due[step] = also_due[index]
-            car = cars[index]
+        following, queueing = first_due[step], first_due[step + 1]
+        while following != NOWHERE:
+            index, following = following, also_due[following]
             until_give_up -= 1
+            # In a jam most turns are these, so they touch nothing but small arrays.
+            if until_give_up and awaited[index] != NOWHERE and room[awaited[index]] <= 0:
+                also_due[index], queueing = queueing, index
+                continue
+            car = cars[index]
             if until_give_up == 0:
                 until_give_up = np.random.geometric(GIVE_UP)
                 drawn = (drawn + 1) % len(draws)
-                car["zone"], car["turns"], car["awaited"] = draws[drawn], 0, NOWHERE
-            node, wanted, wait = car["node"], car["awaited"], 1
+                car["zone"], car["turns"], awaited[index] = draws[drawn], 0, NOWHERE
+            node, wanted, wait = car["node"], awaited[index], 1
             if wanted == NOWHERE:
                 wanted = next_segment[car["zone"], node]
                 if wanted != NOWHERE and car["turns"]:
                     wanted = car["detour"][car["turns"] - 1]
                 if wanted != NOWHERE and room[wanted] <= 0:
-                    wanted = _find_detour(roads, routes, car, wanted, scratch)
+                    wanted = _find_detour(roads, routes, car, wanted, search)
 
             if wanted != NOWHERE and room[wanted] <= 0:
-                car["awaited"] = wanted
+                awaited[index] = wanted
             else:
-                car["awaited"] = NOWHERE
+                awaited[index] = NOWHERE
                 if car["segment"] != NOWHERE:
                     room[car["segment"]] += 1
                 car["segment"] = wanted
@@ -186,46 +207,49 @@ def _advance(
                     continue
             due = step + wait
             car["due"] = due
-            if due < steps:
+            if wait == 1:
+                also_due[index], queueing = queueing, index
+            elif due < steps:
                 also_due[index], first_due[due] = first_due[due], index
+        first_due[step + 1] = queueing
 
 
 @njit(cache=True, nogil=True)
-def _find_detour(roads: Roads, routes: Routes, car: np.void, full: int, scratch: Floats) -> int:
+def _find_detour(roads: Roads, routes: Routes, car: np.void, full: int, search: Search) -> int:
     """Give `car` the shortest way round the full roads and return its first segment, or `full`.
 
     This is A* with the free-flow times as its estimate. It can stop at the first node that is
     nearer the destination than the car is, since the usual route from there cannot lead back.
     """
-    zone, start, left = car["zone"], car["node"], routes.seconds
-    via, parent, spent, estimate = 0, 1, 2, 3  # The rows of `scratch`: a column for each find.
+    zone, start, left, head = car["zone"], car["node"], routes.seconds, roads.head
+    via, parent, spent, estimate, earliest = search
     node, current, found, elapsed = start, NOWHERE, 0, 0.0
     while left[zone, node] >= left[zone, start]:
         for place in range(roads.exits.first[node], roads.exits.first[node + 1]):
             segment = roads.exits.segments[place]
-            end, arrival = roads.head[segment], elapsed + roads.free_seconds[segment]
-            useful = roads.room[segment] > 0 and end != start and found < SEARCH_LIMIT
-            for other in range(found):
-                if roads.head[int(scratch[via, other])] == end and scratch[spent, other] <= arrival:
-                    useful = False
-            if useful:
-                scratch[via, found], scratch[parent, found] = segment, current
-                scratch[spent, found], scratch[estimate, found] = arrival, arrival + left[zone, end]
+            end, arrival = head[segment], elapsed + roads.free_seconds[segment]
+            useful = roads.room[segment] > 0 and end != start and arrival < earliest[end]
+            if useful and found < SEARCH_LIMIT:
+                via[found], parent[found], spent[found] = segment, current, arrival
+                estimate[found], earliest[end] = arrival + left[zone, end], arrival
                 found += 1
         current, best = NOWHERE, left[zone, start] + PATIENCE_SECONDS
         for other in range(found):
-            if scratch[estimate, other] < best:
-                current, best = other, scratch[estimate, other]
+            if estimate[other] < best:
+                current, best = other, estimate[other]
         if current == NOWHERE:
-            return full
-        scratch[estimate, current] = np.inf
-        node, elapsed = roads.head[int(scratch[via, current])], scratch[spent, current]
+            break
+        node, elapsed, estimate[current] = head[via[current]], spent[current], np.inf
+    for other in range(found):
+        earliest[head[via[other]]] = np.inf
+    if current == NOWHERE:
+        return full
 
     car["turns"] = 0
     while current != NOWHERE and car["turns"] < DETOUR_LIMIT:
-        car["detour"][car["turns"]] = int(scratch[via, current])
+        car["detour"][car["turns"]] = via[current]
         car["turns"] += 1
-        current = int(scratch[parent, current])
+        current = parent[current]
     if current != NOWHERE:
         car["turns"] = 0
         return int(routes.next_segment[zone, start])

@@ -2,6 +2,8 @@ import os
 from pathlib import Path
 
 import networkx as nx
+import numpy as np
+import polars as pl
 import pytest
 
 from service.whatif import NetworkModel, load_network
@@ -111,3 +113,17 @@ def test_real_networks_balance_after_a_closure(name, segments, median_m):
     assert len(network) == segments
     assert sorted(network.length_m)[segments // 2] == pytest.approx(median_m, rel=0.3)
     assert_balanced(model.predict([network.segment_ids[model.predict().flows.argmax()]]).as_json())
+
+
+@pytest.mark.skipif(not REFERENCE.is_dir(), reason="needs ROADCAST_REFERENCE_DATA")
+def test_hidden_detectors_in_a_real_city_are_estimated_from_the_others():
+    model = NetworkModel.load(REFERENCE / "counts/aarhus.segments.csv")
+    counts = pl.read_parquet(REFERENCE / "counts/aarhus.parquet")
+    means = (
+        counts.group_by("segment_id").agg(pl.col("count").mean()).drop_nulls().sort("segment_id")
+    )
+    ids, levels = means["segment_id"].cast(str).to_list(), means["count"].to_numpy()
+    hidden = np.random.default_rng(0).random(len(ids)) < 0.7
+    expected = model.expected_levels(ids, np.where(hidden, np.nan, levels))
+    guess = levels[~hidden].mean()
+    assert np.abs(expected - levels)[hidden].mean() < 0.65 * np.abs(guess - levels)[hidden].mean()
