@@ -47,7 +47,7 @@ def draw_change(answer: Answer, path: Path) -> None:
     axes.set_aspect("equal")
     axes.set_axis_off()
     figure.colorbar(roads, shrink=0.6, label=f"Change in {answer.unit}")
-    figure.savefig(path, dpi=160)
+    figure.savefig(path, dpi=120, bbox_inches="tight")
 
 
 def _positions(network: RoadNetwork) -> Floats:
