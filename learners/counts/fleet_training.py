@@ -32,9 +32,9 @@ from learners.timeline import STEPS
 META_METHOD = Method.FOMAML
 _BATCH = 512
 _MOST_STEPS = 40
-_RATE = 5e-4
+_RATE = 4e-4
 _META_RATE = 1e-4
-_RELAPSE = 0.25
+_RELAPSE = 0.2
 """How far a full night's training first moves back to the prior, which keeps the network able to
 deal with events that the window does not hold."""
 _ROADS_A_DAY = 56
