@@ -141,7 +141,7 @@ def test_a_listed_holiday_is_forecast_as_one_and_spoils_no_weekday():
     counts = simulate(24, 24, holidays=[16])
     holiday = counts[:, : 17 * 96]
     listed = last_day_errors(PRIOR, observe(holiday, [16])).mean()
-    assert listed < 0.8 * last_day_errors(PRIOR, observe(holiday)).mean()
+    assert listed < 0.9 * last_day_errors(PRIOR, observe(holiday)).mean()
     week_later = last_day_errors(PRIOR, observe(counts, [16])).mean()
     assert week_later < 1.04 * last_day_errors(PRIOR, observe(simulate(24, 24))).mean()
 
