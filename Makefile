@@ -18,7 +18,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.installed-bench  ## For a part of it: make bench ARGS="--only predict"
+bench: $(VENV)/.installed-bench  ## For a part of it: make bench ARGS="service convert"
 	$(BIN)/python -m benchmarks $(ARGS)
 
 kafka: $(VENV)/.installed-dev  ## A broker on 127.0.0.1:9092. It needs Java 17 and Maven.

@@ -161,5 +161,7 @@ def rehearse(folder: Path) -> None:
         service.publisher.publish(epoch)
         service.board.replies(np.arange(1), steps=96)
         service.metrics.render()
+        if service.network:
+            service.network.warm_up()
     finally:
         service.close()

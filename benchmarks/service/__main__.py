@@ -13,13 +13,13 @@ from rich.console import Console
 from benchmarks.service import commands, over_http, over_kafka
 from benchmarks.service.fleet import Fleet
 from benchmarks.service.results import Result, table
-from tests.support import broker
+from tests.support import broker, postgres
 
-PARTS = ("retrain", "routes", "predict", "restart", "kafka", "commands")
+PARTS = ("retrain", "routes", "predict", "restart", "kafka", "postgres", "commands", "backtest")
 
 
 def measure(segments: int, parts: Collection[str], folder: Path) -> Iterator[Result]:
-    if set(parts) - {"commands"}:
+    if set(parts) - {"postgres", "commands", "backtest"}:
         fleet = Fleet(folder / "data", segments)
         with fleet.server:
             retrained = list(over_http.retrain(fleet))
@@ -32,6 +32,11 @@ def measure(segments: int, parts: Collection[str], folder: Path) -> Iterator[Res
                 fleet.server.settings |= kafka.fresh_settings(partitions=6)
                 stack.enter_context(fleet.server)
                 yield from over_kafka.catch_up(fleet, folder)
+    if "postgres" in parts and postgres.programs() and segments <= 10_000:
+        with postgres.Postgres() as database:
+            fleet = Fleet(folder / "replica", segments, **database.fresh_settings())
+            with fleet.server:
+                yield from over_http.routes(fleet, store=", PostgreSQL")
     if "commands" in parts:
         yield from commands.commands(folder, segments)
 
@@ -42,6 +47,9 @@ def measure(segments: int, parts: Collection[str], folder: Path) -> Iterator[Res
 @click.option("--json", "json_path", type=click.Path(path_type=Path))
 def main(sizes: tuple[int, ...], parts: tuple[str, ...], json_path: Path | None) -> None:
     results = list(commands.start_up())
+    if "backtest" in parts:
+        with TemporaryDirectory() as folder:
+            results += commands.backtest(Path(folder))
     for segments in sizes:
         with TemporaryDirectory() as folder:
             for result in measure(segments, parts, Path(folder)):

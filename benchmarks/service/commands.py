@@ -1,7 +1,10 @@
 """Whole commands, start-up included."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from benchmarks.service.fleet import SEED
 from benchmarks.service.results import Result, seconds
@@ -17,6 +20,23 @@ def commands(folder: Path, segments: int) -> Iterator[Result]:
     with Server(folder / "replayed") as server:
         took = seconds(lambda: roadcast("replay", path, "--url", server.url))
     yield Result("roadcast replay, over HTTP", segments, size / took, "counts/s")
+
+
+def backtest(folder: Path, segments: int = 140, days: int = 31) -> Iterator[Result]:
+    """Both forecast from every count and refit each day. Only Roadcast pays for its start-up."""
+    from benchmarks.accuracy_cases import Case
+    from benchmarks.peers import boosted_trees
+
+    path = folder / "month.parquet"
+    roadcast("simulate", "--days", days, "--segments", segments, "--seed", SEED, "--out", path)
+    path.with_suffix(".json").write_text('{"timezone": "UTC"}')
+    ours = seconds(lambda: roadcast("backtest", path, "--timezone", "UTC"))
+    case = Case.read(path, days)
+    case = replace(case, wanted=np.broadcast_to(case.days > 0, case.counts.shape))
+    peer = seconds(lambda: boosted_trees.forecast(case, case.origins))
+    yield Result(
+        f"roadcast backtest, {days} days", segments, ours, "s", "mlforecast, LightGBM", peer
+    )
 
 
 def start_up() -> Iterator[Result]:
