@@ -32,6 +32,8 @@ def serve(settings: Settings, on_start: Callable[[Service, str], None] | None = 
                 lifespan="off",
                 server_header=False,
                 proxy_headers=False,
+                # Longer than load balancers', or one may send on a connection as it is closed.
+                timeout_keep_alive=75,
                 timeout_graceful_shutdown=10,
             )
             listener.listen(config.backlog)

@@ -13,6 +13,6 @@ FAULTS = [
 
 def test_three_replicas_lose_nothing_and_keep_answering(broker, postgres, tmp_path):
     outcome = FaultRun(tmp_path, broker, postgres, seed=1).run(FAULTS)
-    assert outcome.failures == []
+    assert outcome.failures == [], outcome
     assert outcome.days > 1
     assert outcome.predictions_asked > 0

@@ -90,7 +90,7 @@ class FaultRun:
         )
         self._ids, self._grid = calm_city(SEGMENTS, MAX_DAYS, seed)
         self._replicas = {name: self._replica(name) for name in "abc"}
-        self._serving = set()
+        self._serving, self._struck = set(), Counter()
         self._sent, self._days_trained, self._partitions = 0, 0, 3
         self._finishing = threading.Event()
 
@@ -104,14 +104,14 @@ class FaultRun:
             senders = [_in_background(self._produce), _in_background(self._post)]
             for replica in self._serving:
                 eventually(lambda r=replica: r.get("/status")["segments"] == SEGMENTS)
-            asker = _in_background(self._ask)
+            askers = [_in_background(self._ask, replica) for replica in self._serving]
             for kind in faults:
                 on_fault(kind)
                 getattr(self, kind)()
                 self._outcome.faults[kind] += 1
                 time.sleep(self._rng.uniform(0, 2))
             self._finishing.set()
-            for thread in (*senders, asker):
+            for thread in senders + askers:
                 thread.join()
             self._inspect()
         return self._outcome
@@ -124,7 +124,7 @@ class FaultRun:
 
     def kill_during_commit(self):
         with self._caught_committing() as replica:
-            self._serving.remove(replica)
+            self._strike(replica)
             replica.kill()
         self._serving.add(replica.start())
 
@@ -161,7 +161,7 @@ class FaultRun:
 
     def leave_and_join(self):
         replica = self._any_replica()
-        self._serving.remove(replica)
+        self._strike(replica)
         assert replica.stop() == 0, replica.log
         self._serving.add(replica.start())
 
@@ -180,6 +180,10 @@ class FaultRun:
 
     def _any_replica(self):
         return self._rng.choice(list(self._replicas.values()))
+
+    def _strike(self, replica):
+        self._serving.remove(replica)
+        self._struck[replica] += 1
 
     def _leaders(self):
         return [replica for replica in self._serving if replica.get("/status")["leader"]]
@@ -201,7 +205,7 @@ class FaultRun:
         return self._postgres.execute(f"SELECT {column} FROM {self._schema}.head")[0][0]
 
     def _kill_and_restart(self, replica, was_leader):
-        self._serving.remove(replica)
+        self._strike(replica)
         replica.kill()
         replica.start(wait=False)
         if was_leader:
@@ -210,7 +214,7 @@ class FaultRun:
 
     @contextmanager
     def _frozen(self, replica):
-        self._serving.remove(replica)
+        self._strike(replica)
         with replica.frozen():
             yield
         self._serving.add(replica)
@@ -267,19 +271,21 @@ class FaultRun:
                 else:
                     time.sleep(0.1)
 
-    def _ask(self):
+    def _ask(self, replica):
+        """A request counts unless the replica itself was struck before it could answer."""
         while not self._finishing.wait(1):
-            for replica in self._serving.copy():
-                process, segment_id = replica.process, random.choice(self._ids)
-                try:
-                    model = replica.get("/predict", segment_id=segment_id)["model"]
-                    if day := model["trained_through"]:
-                        self._days_trained = (date.fromisoformat(day) - date_of(MONDAY)).days + 1
-                except httpx.HTTPError as error:
-                    if replica not in self._serving or replica.process is not process:
-                        continue
-                    self._outcome.predictions_failed.append(repr(error))
-                self._outcome.predictions_asked += 1
+            struck = self._struck[replica]
+            if replica not in self._serving:
+                continue
+            try:
+                model = replica.get("/predict", segment_id=random.choice(self._ids))["model"]
+                if day := model["trained_through"]:
+                    self._days_trained = (date.fromisoformat(day) - date_of(MONDAY)).days + 1
+            except httpx.HTTPError as error:
+                if self._struck[replica] != struck:
+                    continue
+                self._outcome.predictions_failed.append(repr(error))
+            self._outcome.predictions_asked += 1
 
     def _inspect(self):
         outcome, grid, one = self._outcome, self._grid[:, : self._sent], self._replicas["a"]
@@ -321,8 +327,8 @@ class FaultRun:
         return len(found)
 
 
-def _in_background(work):
-    thread = threading.Thread(target=work, daemon=True)
+def _in_background(work, *arguments):
+    thread = threading.Thread(target=work, args=arguments, daemon=True)
     thread.start()
     return thread
 
