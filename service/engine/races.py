@@ -13,13 +13,16 @@ from service.engine.policy import Policy
 from service.engine.training import figure
 from service.engine.window import cut_window
 
+LUCK = 0.15
+"""The best of several candidates can save this share of one day's error by chance alone."""
+
 
 @dataclass(frozen=True)
 class Raced:
     promoted: Bools
     """If not, there were no recent counts to hold out, and the shared weights serve."""
     gain: Floats
-    """The share of the shared weights' error that each winner saved."""
+    """The share of the shared weights' error that each winner saved, beyond luck."""
     events: list[Event]
 
 
@@ -59,4 +62,4 @@ def race_for(
         )
         for i, row in enumerate(rows)
     ]
-    return Raced(promoted, np.where(promoted, saved, 0), events)
+    return Raced(promoted, np.where(promoted & (saved > LUCK), saved - LUCK, 0), events)
