@@ -21,7 +21,7 @@ from service.intake import MAX_INTERVALS_AHEAD
 from service.settings import Settings
 from service.store import journal
 from service.store.counts import append_counts, are_vacant
-from service.store.database import STORE_ERRORS, Store, read_head
+from service.store.database import STORE_ERRORS, Deposed, Store, cause_of, read_head
 from service.store.leadership import Leadership
 from service.store.opening import store_calendar
 from service.store.segments import Register, read_segments
@@ -62,6 +62,8 @@ def leading(store: Store) -> Iterator[int | None]:
         if (epoch := leadership.contend()) is not None:
             heartbeat.start()
         yield epoch
+    except (*STORE_ERRORS, Deposed) as error:
+        raise OSError(f"the import stopped, and may be run again: {cause_of(error)}") from None
     finally:
         done.set()
         if heartbeat.is_alive():
@@ -97,7 +99,7 @@ class Import:
         self._newest_added, self._missed_training = NEVER, False
         self._imported = Imported()
 
-    def run(self, reach: Callable[[int], None] = lambda interval: None) -> Imported:
+    def run(self, reach: Callable[[int], None]) -> Imported:
         """`reach` is told each interval that the import comes to."""
         try:
             for batch in self._reading.batches():
