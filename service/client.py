@@ -5,16 +5,17 @@ from typing import Any
 from urllib.parse import quote
 
 import httpx
+from pydantic import SecretStr
 
 PATIENCE_SECONDS = 60
 
 
 class Client:
-    def __init__(self, url: str, token: str | None = None) -> None:
+    def __init__(self, url: str, token: SecretStr | None = None) -> None:
         self._url = url if "://" in url else f"http://{url}"
         headers = {"Content-Type": "application/json"}
         if token:
-            headers["Authorization"] = f"Bearer {token}"
+            headers["Authorization"] = f"Bearer {token.get_secret_value()}"
         try:
             self._http = httpx.Client(base_url=self._url, headers=headers, timeout=120)
         except httpx.InvalidURL:

@@ -108,7 +108,7 @@ class Intake:
         if len(segment_ids) <= room:
             return np.zeros(len(segment_ids), bool)
         new = np.array([segment_id not in known for segment_id in segment_ids], bool)
-        return new & (np.cumsum(new) > room)
+        return np.asarray(new & (np.cumsum(new) > room))
 
 
 def write_counts(

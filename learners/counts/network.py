@@ -131,7 +131,8 @@ def run_head(starts: Tensor, encoded: Encoded, own: Tensor | None = None) -> Ten
     outputs = layer(layer(encoded.summary, "hidden").relu(), "output")
     gates, direct = outputs.split([_GATES, STEPS], dim=-1)
     correction = (gates[..., None] * encoded.signals).sum(-2) + encoded.signals[..., -1, :] + direct
-    return encoded.base + encoded.scatter[..., None] * correction
+    roots: Tensor = encoded.base + encoded.scatter[..., None] * correction
+    return roots
 
 
 def misses(roots: Tensor, targets: Tensor) -> Tensor:

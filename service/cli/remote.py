@@ -19,8 +19,8 @@ def with_client(command: Callable[..., Any]) -> Callable[..., Any]:
         from service.settings import load_settings
 
         settings = load_settings()
-        token = settings.api_token and settings.api_token.get_secret_value()
-        return command(client=Client(url or f"127.0.0.1:{settings.port}", token), **given)
+        client = Client(url or f"127.0.0.1:{settings.port}", settings.api_token)
+        return command(client=client, **given)
 
     return connected
 

@@ -102,7 +102,7 @@ class Fleet:
         """The active segments that had sent anything before this interval."""
         rows = self.segments.active()
         oldest = self.clock.arrivals.records["oldest"][rows]
-        return rows[(oldest != NEVER) & (oldest < stop)]
+        return rows[np.flatnonzero((oldest != NEVER) & (oldest < stop))]
 
     def expected_to_report(self, rows: Ints) -> Bools:
         """Not so a road that has yet to open, nor a detector known only from old history."""

@@ -87,7 +87,6 @@ def figure(value: float) -> float | None:
 
 def _have_counts(fleet: Fleet, rows: Ints, first: int, stop: int) -> Bools:
     def check(block: Ints) -> Bools:
-        found: Bools = ~np.isnan(fleet.history.read(block, first, stop)).all(1)
-        return found
+        return np.asarray(~np.isnan(fleet.history.read(block, first, stop)).all(1))
 
     return np.concatenate([np.zeros(0, bool), *map_blocks(check, rows)])

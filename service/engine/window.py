@@ -37,7 +37,7 @@ def cut_window(fleet: Fleet, rows: Ints, last: int, extra_days: int = 0) -> Wind
         *_, panel = checked_counts(fleet, fleet.models.panel, first, last + 1, timeline)
         pulse = fleet.derived[key] = fleet_pulse(panel, timeline)
     before_today = clean[:, : fleet.calendar.start_of(fleet.calendar.day_of(last)) - first]
-    hints = _hints(fleet, rows, forgotten=np.isnan(before_today).all(axis=1))
+    hints = _hints(fleet, rows, forgotten=np.asarray(np.isnan(before_today).all(axis=1)))
     observations = Observations(clean, timeline, pulse, *hints)
     return Window(first, counts, flags, observations)
 

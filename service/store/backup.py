@@ -80,7 +80,7 @@ def _copy(source: Connection, target: Connection, store_format: str) -> None:
         query = select(original).execution_options(yield_per=16 if has_payloads else 10_000)
         target.execute(table.delete())
         for rows in source.execute(query).mappings().partitions():
-            target.execute(table.insert(), rows)
+            target.execute(table.insert(), list(map(dict, rows)))
         if target.dialect.name == "postgresql" and (key := table.autoincrement_column) is not None:
             sequence = func.pg_get_serial_sequence(table.name, key.name)
             target.execute(select(func.setval(sequence, func.max(key))))

@@ -104,7 +104,7 @@ def are_vacant(connection: Connection, rows: Ints, intervals: Ints) -> Bools:
 
 
 def _read_cells(connection: Connection, days: range, rows: Ints | None) -> Floats:
-    in_range = count_days.c.day.between(days.start, days.stop - 1)
+    in_range: ColumnElement[bool] = count_days.c.day.between(days.start, days.stop - 1)
     if rows is not None:
         in_range &= count_days.c.block.in_(np.unique(rows // BLOCK).tolist())
     grids = _grids(connection, in_range)

@@ -157,7 +157,7 @@ class Store:
             raise Unusable(f"a newer Roadcast has upgraded the store to format {found}")
         if epoch not in (None, current_epoch):
             raise Deposed(f"epoch {epoch} has been followed by {current_epoch}")
-        return revision
+        return int(revision)
 
     def _evict_stalled_writer(self) -> None:
         """PostgreSQL's own timeouts miss a client that freezes in the middle of a statement."""

@@ -33,7 +33,8 @@ def read_incidents(connection: Connection, after: int = 0) -> tuple[Ints, Ints]:
     """The rows and times of those stored since revision `after`."""
     query = select(incidents.c.row, incidents.c.microsecond).where(incidents.c.revision > after)
     found = np.fromiter(map(tuple, connection.execute(query)), np.dtype((np.int64, 2)))
-    return found[:, 0], found[:, 1]
+    rows, microseconds = found.T
+    return rows, microseconds
 
 
 def incident_times(connection: Connection, row: int) -> list[int]:

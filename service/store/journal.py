@@ -57,7 +57,9 @@ def add_period(transaction: Transaction, **period: Any) -> int:
 
 def find_period(connection: Connection, **period: Any) -> int | None:
     """The id of a period in force that has these fields."""
-    return connection.scalar(select(periods.c.id).filter_by(cancelled=False, **period).limit(1))
+    same = select(periods.c.id).filter_by(cancelled=False, **period).limit(1)
+    found: int | None = connection.scalar(same)
+    return found
 
 
 def change_periods(transaction: Transaction, which: ColumnElement[bool], **changes: Any) -> None:

@@ -65,4 +65,5 @@ def release_lapsed_holds(transaction: Transaction) -> None:
 
 def earliest_hold(connection: Connection) -> int | None:
     in_force = holds.c.expires_at > time.time()
-    return connection.scalar(select(func.min(holds.c.interval)).where(in_force))
+    earliest: int | None = connection.scalar(select(func.min(holds.c.interval)).where(in_force))
+    return earliest

@@ -126,7 +126,11 @@ def drive(
         np.empty(len(cars), np.int32),
         awaited,
         Search(
-            *np.empty((2, SEARCH_LIMIT), int), *np.empty((2, SEARCH_LIMIT)), np.full(nodes, np.inf)
+            via=np.empty(SEARCH_LIMIT, int),
+            parent=np.empty(SEARCH_LIMIT, int),
+            spent=np.empty(SEARCH_LIMIT),
+            estimate=np.empty(SEARCH_LIMIT),
+            earliest=np.full(nodes, np.inf),
         ),
         flows,
         net_departures,

@@ -45,8 +45,7 @@ def command(
         size, frames = reading.size, map(counts_frame, reading.batches())
     sender: Sender
     if url:
-        token = settings.api_token and settings.api_token.get_secret_value()
-        sender = HttpSender(Client(url, token), f"/{what}")
+        sender = HttpSender(Client(url, settings.api_token), f"/{what}")
     else:
         sender = KafkaSender(settings, getattr(settings, f"kafka_{what}_topic"))
     with progress_bar("Replaying", 0, size) as reach:
