@@ -130,7 +130,8 @@ def run_head(starts: Tensor, encoded: Encoded, own: Tensor | None = None) -> Ten
 
     outputs = layer(layer(encoded.summary, "hidden").relu(), "output")
     gates, direct = outputs.split([_GATES, STEPS], dim=-1)
-    correction = (gates[..., None] * encoded.signals).sum(-2) + encoded.signals[..., -1, :] + direct
+    refined = encoded.signals[..., -1, :]
+    correction: Tensor = (gates[..., None] * encoded.signals).sum(-2) + refined + direct
     roots: Tensor = encoded.base + encoded.scatter[..., None] * correction
     return roots
 

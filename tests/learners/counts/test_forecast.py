@@ -30,11 +30,6 @@ from tests.support.fleets import (
 PRIOR = Shared.prior()
 
 
-@pytest.fixture(scope="module")
-def counts():
-    return simulate(24, 17)
-
-
 def assert_sound(forecast):
     assert forecast.count.dtype == forecast.lower.dtype == forecast.upper.dtype == np.float32
     assert np.isfinite(forecast.upper).all()

@@ -26,11 +26,6 @@ from tests.support.fleets import (
 PRIOR = Shared.prior()
 
 
-@pytest.fixture(scope="module")
-def counts():
-    return simulate(24, 17)
-
-
 def same_weights(left, right):
     return all(map(np.array_equal, left.to_arrays().values(), right.to_arrays().values()))
 
