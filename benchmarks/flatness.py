@@ -37,8 +37,8 @@ def replay(folder: Path, segments: int, days: int) -> Iterator[dict[str, float]]
 
 
 @click.command()
-@click.option("--segments", default=300, show_default=True)
-@click.option("--days", default=130, show_default=True)
+@click.option("--segments", default=200, show_default=True)
+@click.option("--days", default=100, show_default=True)
 @click.option("--json", "json_path", type=click.Path(path_type=Path))
 def main(segments: int, days: int, json_path: Path | None) -> None:
     with TemporaryDirectory() as folder:
