@@ -9,10 +9,11 @@ from learners.arrays import Bools, Ints, Records
 from learners.timeline import STEPS
 from service.engine.issuing import issue, issued_dtype
 from service.engine.tables import BLOCK, SegmentTable
+from service.engine.workers import MAX_THREADS
 from service.replies import encode_predictions
 from service.store.follower import Changes, Follower
 
-RENEW_AT_ONCE = 2 * BLOCK
+RENEW_AT_ONCE = MAX_THREADS * BLOCK
 """The lock is let go between pieces, so that one reader need not wait for the whole fleet."""
 
 

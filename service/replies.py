@@ -46,15 +46,21 @@ _SOURCES = [source.name.lower() for source in Source]
 _moment = lru_cache(maxsize=4096)(moment_of)
 
 
+@lru_cache(maxsize=256)
+def _moments_after(origin: int, steps: int) -> list[datetime]:
+    return [moment_of(origin + step) for step in range(1, steps + 1)]
+
+
+@lru_cache(maxsize=4096)
 def describe_model(source: int, trained_through: int, version: int) -> Model:
     return Model(_SOURCES[source], date_of(trained_through) if trained_through else None, version)
 
 
 def encode_predictions(segment_ids: Sequence[str], issued: Records) -> list[bytes]:
     replies = []
-    columns = zip(segment_ids, issued[_FIELDS].tolist(), issued["tenths"] / 10, strict=True)
+    vehicles, steps = (issued["tenths"] / 10).tolist(), issued["tenths"].shape[-1]
+    columns = zip(segment_ids, issued[_FIELDS].tolist(), vehicles, strict=True)
     for segment_id, (origin, issued_at, last_count_at, sensor, *model), values in columns:
-        ahead = map(_moment, range(origin + 1, origin + 1 + values.shape[1]))
         prediction = Prediction(
             segment_id,
             _moment(origin),
@@ -63,7 +69,7 @@ def encode_predictions(segment_ids: Sequence[str], issued: Records) -> list[byte
             origin - last_count_at > STALE_AFTER_INTERVALS,
             SENSOR_STATES[sensor],
             describe_model(*model),
-            list(map(Step, ahead, *values.tolist())),
+            list(map(Step, _moments_after(origin, steps), *values)),
         )
         replies.append(msgspec.json.encode(prediction))
     return replies

@@ -35,9 +35,9 @@ def seconds_per_paper_fit(sample: int = 40) -> float:
         threadpool_limits(1),
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
     ):
-        for row in counts.astype(float):
+        for seed, row in enumerate(counts.astype(float)):
             network = MLPRegressor(
-                hidden_layer_sizes=(5, 5), solver="lbfgs", warm_start=True, random_state=0
+                hidden_layer_sizes=(5, 5), solver="lbfgs", warm_start=True, random_state=seed
             )
             for window in (row[:-96], row[96:]):
                 started = time.perf_counter()

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import torch
+from threadpoolctl import threadpool_limits
 
 from learners.arrays import Ints
 from service.engine.tables import BLOCK, blocks_of
@@ -15,6 +16,7 @@ MAX_THREADS = 8
 """Each holds a block's working memory, and a container's CPU quota may be far below the host's."""
 
 torch.set_num_threads(1)
+threadpool_limits(1, "blas")  # its idle threads spin, taking the core from the next block
 _pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS), "block")
 
 

@@ -1,5 +1,6 @@
 """Running the service behind uvicorn."""
 
+import gc
 import logging
 import signal
 import socket
@@ -36,6 +37,10 @@ def serve(settings: Settings, on_start: Callable[[Service, str], None] | None = 
                 timeout_keep_alive=75,
                 timeout_graceful_shutdown=10,
             )
+            # Ingest makes millions of short-lived objects, and each full collection would otherwise
+            # walk everything that torch and the other libraries have loaded.
+            gc.freeze()
+            gc.set_threshold(50_000)
             listener.listen(config.backlog)
             host = f"[{settings.host}]" if ":" in settings.host else settings.host
             url = f"http://{host}:{listener.getsockname()[1]}"

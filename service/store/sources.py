@@ -37,7 +37,7 @@ def advance_offsets(
 
 def read_reached(connection: Connection) -> dict[str, int]:
     """The interval that each source has got to, whether or not it is holding the trainer there."""
-    return dict(connection.execute(select(holds.c.source, holds.c.interval)).tuples().all())
+    return dict(connection.execute(select(holds.c.source, holds.c.interval)).all())
 
 
 def set_reached(

@@ -30,7 +30,7 @@ def run_trainer(settings: Settings, epoch: int) -> None:
     threading.Thread(target=_die_with_parent, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     if hasattr(os, "nice"):
-        os.nice(5)
+        os.nice(10)
     configure_logging(settings)
     jobs = _Jobs(settings, epoch)
     # A large fleet's incident model takes a minute to fit, and repairs must not wait for it.

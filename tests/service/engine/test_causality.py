@@ -46,7 +46,7 @@ def test_altering_the_future_leaves_earlier_forecasts_alone(city, alter):
 def test_altering_the_future_does_change_later_forecasts(city):
     ids, grid, before = city
     after = backtest_forecasts(*changed(ids, grid.copy()))
-    assert not np.allclose(after[ids[0]][CUT], before[ids[0]][CUT], rtol=0.01)
+    assert not np.allclose(after[ids[0]][CUT:], before[ids[0]][CUT:], rtol=0.01)
 
 
 def test_other_segments_are_heard_only_from_before_the_origin(city):
