@@ -1,0 +1,1 @@
+"""Timings and accuracy, each measured beside its peers. See docs/benchmarks.md."""
