@@ -7,6 +7,7 @@ import numpy as np
 from learners.arrays import Bools, Ints
 
 SLOTS_PER_DAY = 96
+WEEK = 7 * SLOTS_PER_DAY
 STEPS = 8
 """How many intervals ahead the network forecasts."""
 

@@ -9,12 +9,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from learners.arrays import Bools, Floats, Ints
 from learners.counts import Forecast
-from learners.timeline import STEPS
+from learners.timeline import STEPS, WEEK
 from service.counts import INTERVAL_SECONDS, CountBatch
 from service.engine.events import Event
 from service.engine.fleet import Fleet
 from service.engine.forecasting import forecast_from
-from service.engine.judge import WEEK, Verdict, last_values
+from service.engine.judge import Verdict, last_values
 from service.engine.offline import walk
 from service.engine.policy import Policy
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from learners.arrays import Bools, Floats, Ints, Records
 from learners.counts import Forecast, encode, predict
-from learners.timeline import SLOTS_PER_DAY
+from learners.timeline import SLOTS_PER_DAY, WEEK
 from monitoring import repairs as repair_policy
 from monitoring.accuracy import SERVED, SHARED
 from monitoring.drift import Drift, find_drift
@@ -20,7 +20,6 @@ from service.engine.races import race_for
 from service.engine.training import figure
 from service.engine.window import Window, cut_window
 
-WEEK = 7 * SLOTS_PER_DAY
 RACES_AT_ONCE = 64
 """In a block and an interval. The rest fall back and wait, so a mass failure holds nothing up."""
 

@@ -5,12 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from learners.arrays import Bools, Floats, Ints
-from learners.timeline import SLOTS_PER_DAY
+from learners.timeline import SLOTS_PER_DAY, WEEK
 from service.engine.fleet import Fleet
 from service.engine.periods import covered
 
 CountReader = Callable[[Ints, int, int], Floats]
-WEEK = 7 * SLOTS_PER_DAY
 DAILY_SWING = 0.05
 """How far a road's level strays from its usual on an ordinary day, as a log ratio."""
 OVERDISPERSION = 2

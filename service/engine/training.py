@@ -80,9 +80,9 @@ def retrain_segments(fleet: Fleet, policy: Policy, day: int, rows: Ints) -> int:
     return len(trainable)
 
 
-def figure(value: float) -> float | None:
+def figure(value: float, digits: int = 4) -> float | None:
     """A number fit for JSON."""
-    return round(float(value), 4) if math.isfinite(value) else None
+    return round(float(value), digits) if math.isfinite(value) else None
 
 
 def _have_counts(fleet: Fleet, rows: Ints, first: int, stop: int) -> Bools:

@@ -1,6 +1,5 @@
 """What the routes share: their dependencies, and the types of their input."""
 
-import math
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Annotated, Any
@@ -11,6 +10,7 @@ from starlette.convertors import PathConvertor, register_url_convertor
 
 from service.calendar import interval_at
 from service.counts import INTERVAL_SECONDS, MAX_ID_LENGTH
+from service.engine.training import figure
 from service.messages import parse_segment_id, parse_timestamp
 from service.runtime import Service
 
@@ -108,7 +108,7 @@ def span_of(
 
 
 def finite(value: float, digits: int = 3) -> float | None:
-    return round(float(value), digits) if math.isfinite(value) else None
+    return figure(value, digits)
 
 
 def wall_time(seconds: float) -> datetime:
