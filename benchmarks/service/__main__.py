@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory
 import click
 from rich.console import Console
 
+from benchmarks.results import Result, table
 from benchmarks.service import commands, over_http, over_kafka
 from benchmarks.service.fleet import Fleet
-from benchmarks.service.results import Result, table
 from tests.support import broker, postgres
 
 PARTS = ("retrain", "routes", "predict", "restart", "kafka", "postgres", "commands", "backtest")

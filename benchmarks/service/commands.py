@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.results import Result, seconds
 from benchmarks.service.fleet import SEED
-from benchmarks.service.results import Result, seconds
 from tests.support.processes import Server, roadcast
 
 

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+from benchmarks.results import Result, seconds
 from benchmarks.service.fleet import Fleet, array_of
 from benchmarks.service.peers import seconds_per_paper_fit
-from benchmarks.service.results import Result, seconds
 from tests.support.processes import eventually, free_port, is_listening
 
 ROTATE_IDS = """

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from confluent_kafka import Producer
 
+from benchmarks.results import Result
 from benchmarks.service.fleet import Fleet
 from benchmarks.service.peers import consume
-from benchmarks.service.results import Result
 from tests.support.counts import stamp
 from tests.support.processes import eventually
 
