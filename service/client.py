@@ -7,6 +7,8 @@ from urllib.parse import quote
 import httpx
 from pydantic import SecretStr
 
+from service.settings import is_loopback
+
 PATIENCE_SECONDS = 60
 
 
@@ -17,9 +19,13 @@ class Client:
         if token:
             headers["Authorization"] = f"Bearer {token.get_secret_value()}"
         try:
-            self._http = httpx.Client(base_url=self._url, headers=headers, timeout=120)
+            is_remote = not is_loopback(httpx.URL(self._url).host)
         except httpx.InvalidURL:
             raise ValueError(f"{url!r} is not a URL such as http://127.0.0.1:8000") from None
+        # A proxy named in the environment cannot reach this machine, and would see the token.
+        self._http = httpx.Client(
+            base_url=self._url, headers=headers, timeout=120, trust_env=is_remote
+        )
         self._has_answered = False
 
     def call(self, method: str, path: str, **request: Any) -> Any:

@@ -1,11 +1,19 @@
 """Settings, from environment variables that start with ROADCAST_, or from `.env`."""
 
+import re
 from datetime import date
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, SecretStr, ValidationError, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SecretStr,
+    ValidationError,
+    field_validator,
+)
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from sqlalchemy import URL, exc, make_url
@@ -26,11 +34,22 @@ def _named_tokens(value: object) -> object:
     pairs = [item.strip().partition(":") for item in value.split(",")]
     if not all(name and token for name, _, token in pairs):
         raise ValueError("must be name:token, with commas between several")
-    return {name: token for name, _, token in pairs}
+    tokens = {name.strip(): token for name, _, token in pairs}
+    if len(tokens) < len(pairs):
+        raise ValueError("has two tokens of one name: give each a name of its own")
+    return tokens
+
+
+def _fit_for_a_header(secret: SecretStr) -> SecretStr:
+    token = secret.get_secret_value().strip()  # a secret read from a file ends in a newline
+    if not re.fullmatch("[ -~]+", token):
+        raise ValueError("a token must be one line of printable ASCII")
+    return SecretStr(token)
 
 
 Dates = Annotated[list[date], NoDecode, BeforeValidator(_items)]
-Tokens = Annotated[dict[str, SecretStr], NoDecode, BeforeValidator(_named_tokens)]
+Token = Annotated[SecretStr, AfterValidator(_fit_for_a_header)]
+Tokens = Annotated[dict[str, Token], NoDecode, BeforeValidator(_named_tokens)]
 
 
 class Settings(BaseSettings, Policy, MessageSettings, KafkaSettings):
@@ -43,13 +62,14 @@ class Settings(BaseSettings, Policy, MessageSettings, KafkaSettings):
     deployment: str = Field("roadcast", pattern="^[a-z][a-z0-9_]{0,49}$")
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
+    url: str | None = None
     timezone: str | None = None
     holidays: str | None = None
     special_days: Dates = []
     network: str | None = None
     network_detectors: Path | None = None
 
-    api_token: SecretStr | None = None
+    api_token: Token | None = None
     write_tokens: Tokens = {}
     read_tokens: Tokens = {}
 
@@ -91,7 +111,8 @@ class Settings(BaseSettings, Policy, MessageSettings, KafkaSettings):
     def store_url(self) -> URL:
         if self.database_url:
             return make_url(self.database_url.get_secret_value())
-        return URL.create("sqlite", database=str(self.data_dir.resolve() / "roadcast.sqlite"))
+        file = self.data_dir.expanduser().resolve() / "roadcast.sqlite"
+        return URL.create("sqlite", database=str(file))
 
     @property
     def store_name(self) -> str:

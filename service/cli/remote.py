@@ -10,16 +10,14 @@ import click
 def with_client(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds --url to a command, which receives a `client` that sends ROADCAST_API_TOKEN."""
 
-    @click.option(
-        "--url", envvar="ROADCAST_URL", help="The service.  [default: http://127.0.0.1:8000]"
-    )
+    @click.option("--url", help="The service.  [default: ROADCAST_URL, or http://127.0.0.1:8000]")
     @wraps(command)
     def connected(url: str | None, **given: Any) -> Any:
         from service.client import Client
         from service.settings import load_settings
 
-        settings = load_settings()
-        client = Client(url or f"127.0.0.1:{settings.port}", settings.api_token)
+        settings = load_settings(url=url)
+        client = Client(settings.url or f"127.0.0.1:{settings.port}", settings.api_token)
         return command(client=client, **given)
 
     return connected

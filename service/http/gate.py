@@ -26,7 +26,7 @@ class Access:
     def __init__(self, settings: Settings) -> None:
         default = {"api_token": settings.api_token} if settings.api_token else {}
         self._writers, self._readers = (
-            {name: token.get_secret_value().strip().encode() for name, token in tokens.items()}
+            {name: token.get_secret_value().encode() for name, token in tokens.items()}
             for tokens in ({**default, **settings.write_tokens}, settings.read_tokens)
         )
         self._on_loopback = is_loopback(settings.host)
@@ -45,10 +45,10 @@ class Access:
             if writes:
                 raise HTTPException(403, f"the token {name!r} may only read")
             return name
-        if self._writers or self._readers:
+        if self._writers or not writes:
             detail = "send a valid token in the header `Authorization: Bearer TOKEN`"
             raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
-        if not self._on_loopback:
+        if self._readers or not self._on_loopback:
             raise HTTPException(403, "changes are refused until ROADCAST_API_TOKEN is set")
         if _from_elsewhere(headers):
             raise HTTPException(403, "changes from another site or through a proxy need a token")
@@ -109,11 +109,8 @@ class Gate:
             if received > limit:
                 raise too_large
             # Only once the body is whole, so that a slow sender keeps nobody waiting.
-            if (
-                _writes(scope)
-                and message["type"] == "http.request"
-                and not message.get("more_body")
-            ):
+            is_whole = message["type"] == "http.request" and not message.get("more_body")
+            if is_whole and _writes(scope):
                 await self._wait_for_turn()
                 held.callback(self._writing.release)
             return message

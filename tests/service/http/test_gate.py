@@ -37,11 +37,16 @@ def test_it_listens_on_loopback_and_needs_no_token_there(local):
     assert refusals(local) == ({None}, {None})
 
 
-@pytest.mark.parametrize("token", [None, " "])
-def test_off_loopback_nothing_changes_while_no_token_is_set(tmp_path, token):
-    with LocalService(tmp_path, host="0.0.0.0", api_token=token) as local:
+def test_off_loopback_nothing_changes_while_no_token_is_set(tmp_path):
+    with LocalService(tmp_path, host="0.0.0.0") as local:
         for headers in (None, bearer(""), bearer("guess")):
-            assert refusals(local, headers) == ({None}, {401 if token else 403})
+            assert refusals(local, headers) == ({None}, {403})
+
+
+def test_with_read_tokens_alone_a_write_is_told_which_setting_is_missing(tmp_path):
+    with LocalService(tmp_path, read_tokens="wall:r1") as local:
+        assert refusals(local) == ({401}, {403})
+        assert "ROADCAST_API_TOKEN" in local.http.post("/counts", json=COUNT).text
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "0.0.0.0"])
