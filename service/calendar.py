@@ -22,6 +22,11 @@ def interval_at(seconds: float) -> int:
     return int(seconds // INTERVAL_SECONDS)
 
 
+def interval_from(seconds: float) -> int:
+    """The first interval that begins at this moment or after it."""
+    return -interval_at(-seconds)
+
+
 def interval_of(moment: datetime) -> int:
     return interval_at(moment.timestamp())
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from learners.arrays import Floats
+from learners.timeline import SLOTS_PER_DAY
 from service import operations
 from service.calendar import interval_at
 from service.counts import INTERVAL_SECONDS, CountBatch
@@ -28,6 +29,7 @@ HISTORY_DAYS = 14
 INCIDENT_HISTORY_DAYS = 180
 HEAD_START_WEEKS = 104
 """The town lives in the past, so that it can outrun the clock for days before it meets today."""
+WHOLE_DAY = slice(0, SLOTS_PER_DAY)
 FIRST_LIVE_SLOT = 28
 DEAD_SLOTS = slice(32, 72)
 """One detector reads zero from 08:00 to 18:00 every day."""
@@ -58,9 +60,9 @@ class Town:
         """Up to seven in the morning of the first live day."""
         live = self._first_live_day
         self._register()
-        self._send_incidents(range(live - INCIDENT_HISTORY_DAYS, live), slice(0, 100))
+        self._send_incidents(range(live - INCIDENT_HISTORY_DAYS, live), WHOLE_DAY)
         for day in range(live - days, live):
-            self._send(day, self._day(day), slice(0, 100))
+            self._send(day, self._day(day), WHOLE_DAY)
         self._send(live, self._counts, slice(0, FIRST_LIVE_SLOT))
         self._send_incidents(range(live, live + 1), slice(0, FIRST_LIVE_SLOT))
 
@@ -159,7 +161,7 @@ def rehearse(folder: Path) -> None:
             pass
         service.sync()
         service.publisher.publish(epoch)
-        service.board.replies(np.arange(1), steps=96)
+        service.board.replies(np.arange(1), steps=SLOTS_PER_DAY)
         service.metrics.render()
         if service.network:
             service.network.warm_up()

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from sqlalchemy import Connection
+
 from service.engine.events import Event, Kind
 from service.engine.periods import Period
 from service.runtime import Service
@@ -17,6 +19,7 @@ from service.store.segments import CrowdedNode, describe, link, read_segment, su
 
 ERASED_AT_ONCE = 100
 """Days of counts, or origins of forecasts, in one transaction, so that ingest need not wait."""
+REPLACES, REPLACED_BY = "replaces {}", "replaced by {}"
 DETAILS = ("from_node", "to_node", "latitude", "longitude", "lanes", "road_class")
 
 
@@ -32,7 +35,7 @@ class Unknown(ValueError):
 class Registration:
     segment_id: str
     details: Mapping[str, Any] = field(default_factory=dict)
-    """Those of `DETAILS` that are to change."""
+    """The columns that are to change: those of `DETAILS`, or `replaces` to clear it."""
     neighbours: Sequence[str] | None = None
     replaces: str | None = None
     revives: bool = False
@@ -124,6 +127,8 @@ def erase(service: Service, row: int, actor: str) -> None:
             execute(table.delete().where(table.c.segment_id == segment_id))
         for table in (schema.events, schema.requests):
             execute(table.delete().where(table.c.row == row))
+        for note in (REPLACES, REPLACED_BY):
+            journal.reword(transaction, note.format(segment_id), note.format("an erased segment"))
         journal.change_periods(transaction, schema.periods.c.row == row, cancelled=True, reason="")
         _note(transaction, "erased a segment", None, actor)
     service.sync()
@@ -147,6 +152,9 @@ def ask_trainer(service: Service, actor: str, row: int | None = None) -> None:
 def add_period(service: Service, **fields: Any) -> Period:
     """Sending the same period again gives back the first."""
     with service.store.write() as transaction:
+        shapes_forecasts = fields["closed"] and fields["stop"] > service.fleet.clock.time
+        if shapes_forecasts and (heir := _heir_of(transaction.connection, fields["row"])):
+            raise Conflict(f"segment_id: it has been replaced by {heir!r}, so close that")
         if (period_id := journal.find_period(transaction.connection, **fields)) is None:
             period_id = journal.add_period(transaction, **fields)
             what = "planned a closure" if fields["closed"] else "excluded a period"
@@ -186,13 +194,18 @@ def _swap(transaction: Transaction, old_row: int, new_row: int, now: int, actor:
     old, new = read_segment(connection, old_row), read_segment(connection, new_row)
     if new.replaces == old_row:
         return
+    if new.replaces is not None:
+        other = read_segment(connection, new.replaces).segment_id
+        raise Conflict(
+            f"replaces: {new.segment_id!r} has replaced {other!r} already: "
+            "if that was a mistake, set its replaces to null first"
+        )
     ancestor: int | None = old_row
     while ancestor is not None:
         if ancestor == new_row:
             raise Conflict("replaces: a segment cannot replace itself or its own successor")
         ancestor = read_segment(connection, ancestor).replaces
-    if old.retired and (heirs := successors(connection, old_row)):
-        heir = read_segment(connection, heirs[0]).segment_id
+    if heir := _heir_of(connection, old_row):
         raise Conflict(f"replaces: {old.segment_id!r} has been replaced already, by {heir!r}")
     moved = unlink(transaction, old_row)
     inherited = {name: getattr(old, name) for name in DETAILS if getattr(new, name) is None}
@@ -207,8 +220,14 @@ def _swap(transaction: Transaction, old_row: int, new_row: int, now: int, actor:
     periods = schema.periods.c
     unfinished = (periods.row == old_row) & periods.closed & (periods.stop > now)
     journal.change_periods(transaction, unfinished, row=new_row)
-    _note(transaction, f"replaced by {new.segment_id}", old_row, actor)
-    _note(transaction, f"replaces {old.segment_id}", new_row, actor)
+    _note(transaction, REPLACED_BY.format(new.segment_id), old_row, actor)
+    _note(transaction, REPLACES.format(old.segment_id), new_row, actor)
+
+
+def _heir_of(connection: Connection, row: int) -> str | None:
+    """The id of the detector that has taken a retired one's place."""
+    heirs = successors(connection, row) if read_segment(connection, row).retired else []
+    return read_segment(connection, heirs[0]).segment_id if heirs else None
 
 
 def _in_groups(keys: Sequence[int]) -> Iterator[Sequence[int]]:

@@ -73,4 +73,7 @@ def _store_unavailable(request: Request, error: Exception) -> Response:
 def _invalid(request: Request, error: Exception) -> Response:
     """As FastAPI's own, less the offending input, which may be huge or not even JSON."""
     faults = error.errors()[:20] if isinstance(error, RequestValidationError) else []
+    for fault in faults:
+        if isinstance(fault["input"], bytes):  # FastAPI leaves a body of another type unparsed
+            fault["msg"] = "send JSON, with the header `Content-Type: application/json`"
     return _problem(422, [{key: fault[key] for key in ("loc", "msg", "type")} for fault in faults])

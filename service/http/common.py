@@ -1,15 +1,16 @@
 """What the routes share: their dependencies, and the types of their input."""
 
+import re
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from fastapi import Depends, Query, Request, Response
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from starlette.convertors import PathConvertor, register_url_convertor
 
-from service.calendar import interval_at
-from service.counts import INTERVAL_SECONDS, MAX_ID_LENGTH
+from learners.timeline import SLOTS_PER_DAY
+from service.calendar import interval_from
+from service.counts import MAX_ID_LENGTH
 from service.engine.training import figure
 from service.messages import parse_segment_id, parse_timestamp
 from service.runtime import Service
@@ -57,6 +58,10 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
+class Done(BaseModel):
+    status: str
+
+
 class Problem(BaseModel):
     detail: str
 
@@ -79,11 +84,10 @@ def json_list(name: str, items: Iterable[bytes], rest: bytes = b"") -> Response:
 
 
 def seconds_of(service: Service, moment: str, field: str) -> float:
-    if len(moment) == 10 and moment[4] == moment[7] == "-":
+    if re.fullmatch(r"\d{4}-\d\d-\d\d", moment):
         moment += "T00:00"
     # An offset's plus sign arrives as a space unless the client escaped it.
-    if len(moment) > 16 and moment[-6] == " " and moment[-3] == ":":
-        moment = f"{moment[:-6]}+{moment[-5:]}"
+    moment = re.sub(r"(:[\d.]+) (\d\d:?\d\d)$", r"\1+\2", moment)
     return parse_timestamp(moment, service.zone, field)
 
 
@@ -92,10 +96,10 @@ def span_of(
 ) -> range:
     """The intervals that begin between two moments. An end left out is taken from `default`."""
     first, stop = (
-        None if moment is None else -interval_at(-seconds_of(service, moment, field))
+        None if moment is None else interval_from(seconds_of(service, moment, field))
         for moment, field in ((start, "from"), (end, "to"))
     )
-    longest = max_days * 86_400 // INTERVAL_SECONDS
+    longest = max_days * SLOTS_PER_DAY
     if stop is None:
         stop = default.stop if first is None else min(max(default.stop, first), first + longest)
     if first is None:
@@ -109,7 +113,3 @@ def span_of(
 
 def finite(value: float, digits: int = 3) -> float | None:
     return figure(value, digits)
-
-
-def wall_time(seconds: float) -> datetime:
-    return datetime.fromtimestamp(int(seconds), UTC)

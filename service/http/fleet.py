@@ -13,9 +13,9 @@ from monitoring.sensors import SENSOR_STATES
 from service.calendar import date_of, moment_of
 from service.engine.events import Kind
 from service.files.writing import csv_bytes
-from service.http.common import Running, finite
+from service.http.common import Done, Running, finite
 from service.http.faults import fault_table
-from service.http.segments import Done, Listing, select_rows
+from service.http.listing import Listing, select_rows
 from service.http.views import (
     Comparison,
     Decision,

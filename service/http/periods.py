@@ -7,12 +7,13 @@ from fastapi import APIRouter, Query
 from pydantic import AliasChoices, BaseModel, Field
 
 from service import operations
-from service.calendar import interval_at, moment_of
+from service.calendar import interval_at, interval_from, moment_of
 from service.engine.periods import Period
 from service.http.common import (
     Actor,
     BadRequest,
     Body,
+    Done,
     Moment,
     Running,
     SegmentId,
@@ -20,7 +21,6 @@ from service.http.common import (
     problems,
     seconds_of,
 )
-from service.http.segments import Done
 from service.runtime import Service
 
 
@@ -49,7 +49,7 @@ class PeriodView(BaseModel):
 def _routes(path: str, closed: bool, purpose: str) -> APIRouter:
     routes = APIRouter(prefix=path, tags=["periods"])
 
-    @routes.post("", status_code=201, description=purpose, responses=problems(404))
+    @routes.post("", status_code=201, description=purpose, responses=problems(404, 409))
     def add(service: Running, new: NewPeriod, actor: Actor) -> PeriodView:
         start, end = seconds_of(service, new.start, "start"), seconds_of(service, new.end, "end")
         if end <= start:
@@ -60,7 +60,7 @@ def _routes(path: str, closed: bool, purpose: str) -> APIRouter:
             service,
             row=None if new.segment_id is None else operations.find_row(service, new.segment_id),
             first=interval_at(start),
-            stop=-interval_at(-end),
+            stop=interval_from(end),
             closed=closed,
             reason=new.reason,
             actor=actor,
@@ -83,7 +83,7 @@ def _routes(path: str, closed: bool, purpose: str) -> APIRouter:
     def move_end(service: Running, period_id: int, new: NewEnd, actor: Actor) -> PeriodView:
         """For works that finish early or run over."""
         period = operations.find_period(service, period_id, closed)
-        stop = -interval_at(-seconds_of(service, new.end, "end"))
+        stop = interval_from(seconds_of(service, new.end, "end"))
         if stop <= period.first:
             raise BadRequest("end must be after start")
         return _view(service, operations.end_period(service, period, stop, actor))

@@ -1,15 +1,15 @@
 """Segments: their health, and registering, swapping, repairing and retiring them."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import numpy as np
 from fastapi import APIRouter, Path, Query
 from pydantic import BaseModel, Field
 
-from learners.arrays import Ints
 from monitoring.scores import summarise
 from service import operations
-from service.http.common import Actor, Body, Running, SegmentId, Text, problems
+from service.http.common import Actor, Body, Done, Running, SegmentId, Text, problems
+from service.http.listing import Listing, select_rows
 from service.http.views import (
     Comparison,
     Decision,
@@ -17,31 +17,15 @@ from service.http.views import (
     StepErrors,
     errors_by_step,
     errors_overall,
-    is_faulty,
-    served_mean,
-    under_repair,
     view_event,
     view_segments,
 )
 from service.operations import DETAILS, Registration, find_row
-from service.runtime import Service
 from service.store.journal import read_events
 
 router = APIRouter(tags=["segments"])
 InPath = Annotated[SegmentId, Path()]
 InQuery = Annotated[SegmentId, Query()]
-Order = Literal["worst", "segment_id", "mae", "geh", "last_count_at"]
-TRAILING = 1.25
-"""Below this, error ratios differ by chance, and GEH says more about which segment is worse."""
-
-
-class Listing(Body):
-    search: str = Field("", max_length=200, description="Part of the id, in any letter case.")
-    state: Literal["active", "faulty", "repairing", "retired"] = "active"
-    sort: Order = Field("segment_id", description="`worst` puts faults and high errors first.")
-    reverse: bool = False
-    offset: int = Field(0, ge=0, le=10**9)
-    limit: int = Field(1000, ge=1, le=10_000)
 
 
 class SegmentList(BaseModel):
@@ -66,13 +50,17 @@ class Description(Body):
     lanes: int | None = Field(None, ge=1, le=32)
     road_class: Text | None = None
     neighbours: list[SegmentId] | None = Field(None, max_length=1000)
-    replaces: SegmentId | None = Field(None, description="The detector that this one takes over.")
+    replaces: SegmentId | None = Field(
+        None, description="The detector that this one takes over. Null forgets an earlier swap."
+    )
 
     def registration(self, segment_id: str, revives: bool = False) -> Registration:
         details = self.model_dump(include=set(DETAILS), exclude_unset=True)
         for node in ("from_node", "to_node"):
             if details.get(node) is not None:
                 details[node] = str(details[node])
+        if "replaces" in self.model_fields_set and self.replaces is None:
+            details["replaces"] = None
         return Registration(segment_id, details, self.neighbours, self.replaces, revives)
 
 
@@ -88,10 +76,6 @@ class Link(Body):
 class Bulk(Body):
     segments: list[NamedDescription] = Field([])
     links: list[Link] = Field([], description="A segment named only here is registered too.")
-
-
-class Done(BaseModel):
-    status: str
 
 
 @router.get("/segments")
@@ -171,34 +155,3 @@ def retrain(service: Running, actor: Actor) -> Done:
     """Train on the last closed day again, as after correcting its counts."""
     operations.ask_trainer(service, actor)
     return Done(status="queued")
-
-
-def select_rows(service: Service, listing: Listing) -> Ints:
-    if listing.state == "faulty":
-        service.board.renew(service.fleet.segments.active())
-    with service.follower.lock:
-        fleet, issued = service.fleet, service.board.issued.records
-        ids, rows = fleet.segments.ids, fleet.segments.active()
-        faulty = is_faulty(fleet, np.arange(len(issued)), issued["sensor"])
-        repairing, scores = under_repair(fleet), fleet.scores.records
-        if listing.state == "retired":
-            rows = np.setdiff1d(np.array(list(fleet.segments.rows.values()), np.int64), rows)
-        elif listing.state != "active":
-            rows = rows[(faulty if listing.state == "faulty" else repairing)[rows]]
-        if needle := listing.search.casefold():
-            rows = rows[np.array([needle in ids[row].casefold() for row in rows], bool)]
-        if listing.sort == "segment_id":
-            rows = np.array(sorted(rows.tolist(), key=ids.__getitem__), np.int64)
-        elif listing.sort == "worst":
-            badness = summarise(scores).badness
-            trailing = np.where(badness >= TRAILING, badness, 0)
-            keys = -served_mean(scores, "geh"), -trailing, ~faulty, ~repairing
-            rows = rows[np.lexsort([key[rows] for key in keys])]
-        elif listing.sort == "last_count_at":
-            rows = rows[np.argsort(issued["last_count_at"][rows], kind="stable")]
-        else:
-            figures = served_mean(scores, "geh" if listing.sort == "geh" else "absolute_error")[
-                rows
-            ]
-            rows = rows[np.argsort(-figures, kind="stable")]
-    return rows[::-1] if listing.reverse else rows

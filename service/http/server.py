@@ -76,6 +76,8 @@ def _bound(settings: Settings) -> socket.socket:
         listener.bind((settings.host, settings.port))
     except OSError as error:
         listener.close()
-        where = f"{settings.host}:{settings.port}"
-        raise OSError(f"cannot listen on {where}: {error.strerror} (set ROADCAST_PORT)") from None
+        raise OSError(
+            f"cannot listen on {settings.host}:{settings.port}: {error.strerror} "
+            "(see ROADCAST_HOST and ROADCAST_PORT)"
+        ) from None
     return listener

@@ -1,6 +1,6 @@
 """How segments, scores and events appear in replies."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from service.calendar import moment_of
 from service.engine.fleet import Fleet
 from service.engine.issuing import STALE_AFTER_INTERVALS
 from service.engine.models import Source
-from service.http.common import finite, wall_time
+from service.http.common import finite
 from service.operations import DETAILS
 from service.replies import Model, describe_model
 from service.runtime import Service
@@ -135,13 +135,12 @@ def view_segments(service: Service, rows: Ints) -> list[SegmentView]:
     views = []
     for index, (row, state) in enumerate(zip(rows, issued, strict=True)):
         segment, last = fleet.segments[row], int(state["last_count_at"])
+        replaced = None if segment.replaces is None else fleet.segments[segment.replaces]
         views.append(
             SegmentView(
                 segment_id=fleet.segments.ids[row],
                 retired=segment.retired,
-                replaces=None
-                if segment.replaces is None
-                else fleet.segments[segment.replaces].segment_id,
+                replaces=replaced and replaced.segment_id,
                 **{name: getattr(segment, name) for name in DETAILS},
                 last_count_at=moment_of(last) if last else None,
                 stale=state["origin"] - last > STALE_AFTER_INTERVALS,
@@ -166,7 +165,7 @@ def view_event(service: Service, event: Row[Any]) -> Decision:
         segment_id=segments[event.row].segment_id if known else None,
         reason=event.reason,
         stream_time=event.interval and moment_of(event.interval),
-        recorded_at=wall_time(event.recorded_at),
+        recorded_at=datetime.fromtimestamp(int(event.recorded_at), UTC),
         actor=event.actor,
         figures=event.figures,
     )

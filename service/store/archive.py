@@ -46,6 +46,17 @@ def archived_origins(connection: Connection) -> list[int]:
     return list(connection.scalars(select(forecasts.c.origin).distinct().order_by("origin")))
 
 
+def trim_forecasts(transaction: Transaction, cursor: int, intervals: int) -> None:
+    """Keep the origins within so many intervals of the cursor, and no more than that many.
+
+    While the feed is silent the cursor stands still, but new origins go on being archived.
+    """
+    origins = select(forecasts.c.origin).distinct().order_by(forecasts.c.origin.desc())
+    last_to_fit = transaction.connection.scalar(origins.offset(intervals).limit(1)) or 0
+    oldest = max(cursor - intervals, last_to_fit)
+    transaction.connection.execute(forecasts.delete().where(forecasts.c.origin < oldest))
+
+
 def erase_forecasts(transaction: Transaction, row: int, origins: Collection[int]) -> None:
     connection, in_block = transaction.connection, forecasts.c.block == row // BLOCK
     found = connection.execute(select(forecasts).where(in_block, forecasts.c.origin.in_(origins)))

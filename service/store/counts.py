@@ -187,7 +187,7 @@ def _entries(connection: Connection, *where: ColumnElement[bool]) -> Iterator[Lo
     query = select(count_log.c.revision, count_log.c.written_at, count_log.c.payload).where(*where)
     for revision, written_at, payload in connection.execute(query.order_by("revision")):
         columns = unpack(payload)
-        imported = bool(columns.pop("imported", False))
+        imported = bool(columns.pop("imported"))
         yield LogEntry(revision, written_at, imported=imported, **columns)
 
 

@@ -5,17 +5,23 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, fields
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, select
+from sqlalchemy import ColumnElement, Connection, Row, func, select
 
 from service.engine.events import Event, Kind
 from service.engine.periods import Period
-from service.store.database import Transaction
+from service.store.database import Transaction, read_head
 from service.store.schema import events, periods, requests
 
 
 def record(transaction: Transaction, happened: Iterable[Event]) -> None:
     if rows := [{**asdict(event), "recorded_at": time.time()} for event in happened]:
         transaction.connection.execute(events.insert(), rows)
+
+
+def reword(transaction: Transaction, reason: str, wording: str) -> None:
+    """Change the reason of every operator's act that has this one."""
+    same = (events.c.kind == Kind.OPERATOR) & (events.c.reason == reason)
+    transaction.connection.execute(events.update().where(same).values(reason=wording))
 
 
 def read_events(
@@ -65,6 +71,19 @@ def find_period(connection: Connection, **period: Any) -> int | None:
 def change_periods(transaction: Transaction, which: ColumnElement[bool], **changes: Any) -> None:
     change = periods.update().values(revision=transaction.revision, **changes)
     transaction.connection.execute(change.where(which))
+
+
+def trim_periods(transaction: Transaction, oldest: int) -> None:
+    """Cancel those that ended before the oldest count kept, and delete them once that is known.
+
+    A follower that has not seen a revision from before the log's start reloads everything.
+    """
+    connection = transaction.connection
+    expired = periods.c.stop <= oldest
+    change_periods(transaction, expired & ~periods.c.cancelled, cancelled=True)
+    known = periods.c.revision <= read_head(connection).trimmed_through
+    newest = connection.scalar(select(func.max(periods.c.id)))  # SQLite would reuse its id
+    connection.execute(periods.delete().where(expired, known, periods.c.id != newest))
 
 
 def read_periods(connection: Connection, after: int) -> dict[int, Period | None]:

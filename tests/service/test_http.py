@@ -2,6 +2,7 @@
 
 from urllib.parse import quote
 
+import numpy as np
 import pytest
 
 from tests.support.counts import START, stamp
@@ -68,6 +69,20 @@ def test_bad_input_gets_a_4xx_that_names_the_field(local, method, path, body, na
     )
     assert reply.status_code in (400, 422)
     assert named in reply.text
+
+
+def test_a_body_sent_as_a_form_is_told_of_the_header(local):
+    form = {"content-type": "application/x-www-form-urlencoded"}
+    reply = local.http.post("/predict", content="{}", headers=form)
+    assert (reply.status_code, "Content-Type: application/json" in reply.text) == (422, True)
+
+
+@pytest.mark.parametrize("end", ["T01:15+01:00", "T01:15:00.0+0100", " 01:15+01:00", " 00:15"])
+def test_a_plus_sign_in_a_query_need_not_be_escaped(tmp_path, end):
+    with LocalService(tmp_path, timezone="UTC") as local:
+        local.send(["a"], np.full((1, 4), 5.0))
+        reply = local.http.get(f"/counts?segment_id=a&to={AT[:10]}{end}")
+    assert [each["timestamp"] for each in reply.json()["counts"]] == [AT]
 
 
 def test_a_time_without_offset_is_refused_while_no_zone_is_set(local):

@@ -86,6 +86,27 @@ def test_a_swap_carries_over_profile_model_links_and_closures(local):
     assert len(local.get("/counts", segment_id=old)["counts"]) == 230
 
 
+def test_a_closure_still_to_come_must_name_the_new_detector(local):
+    local.send(["old"], np.full((1, 8), 5.0))
+    local.put("/segments/new", {"replaces": "old"})
+    past = {"segment_id": "old", "start": stamp(START), "end": stamp(START + 2), "reason": "Works"}
+    local.post("/closures", past)
+    reply = local.http.post("/closures", json=past | {"end": stamp(START + 12)})
+    assert (reply.status_code, "replaced by 'new'" in reply.text) == (409, True)
+
+
+def test_a_swap_made_the_wrong_way_round_can_be_mended(local):
+    local.put("/segments", {"links": [{"from_segment_id": "old", "to_segment_id": "next"}]})
+    local.put("/segments/new")
+    run_against(local, "segments", "swap", "new", "old")
+    with pytest.raises(ValueError, match="'old' has replaced 'new' already"):
+        run_against(local, "segments", "swap", "next", "old")
+    assert local.put("/segments/old", {"lanes": 2})["replaces"] == "new"
+    assert local.put("/segments/old", {"replaces": None})["replaces"] is None
+    run_against(local, "segments", "swap", "old", "new")
+    assert (active(local), neighbours(local, "next")) == (["new", "next"], ["new"])
+
+
 @pytest.mark.parametrize("last_words", [0, 55])
 def test_a_replacement_has_its_own_level_and_none_of_the_old_fault(local, last_words):
     ids, grid = calm_city(1, 16)
@@ -111,6 +132,8 @@ def test_erasing_leaves_nothing_of_a_segment_and_all_of_the_others(tmp_path):
         local.put("/segments/heir", {"replaces": "a"})
         run_against(local, "segments", "erase", "a", "--yes")
         assert local.get("/segments/heir")["replaces"] is None
+        reasons = [event["reason"] for event in local.get("/events")["events"]]
+        assert reasons == ["erased a segment", "registered", "replaces an erased segment"]
         inherited = local.predict("heir")["forecast"]
         local.settle()
     with LocalService(tmp_path) as local:
