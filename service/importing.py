@@ -25,7 +25,7 @@ from service.store.database import STORE_ERRORS, Deposed, Store, cause_of, read_
 from service.store.leadership import Leadership
 from service.store.opening import store_calendar
 from service.store.segments import Register, read_segments
-from service.store.sources import set_reached
+from service.store.sources import forget_source, set_reached
 from service.trainer.retention import enforce_retention
 from service.trainer.trainer import Trainer
 
@@ -146,7 +146,7 @@ class Import:
 
     def _finish_writing(self) -> None:
         with self._store.write() as transaction:
-            set_reached(transaction, {self._source: self._reading.last}, held=())
+            forget_source(transaction, self._source)
             if added := self._imported.added:
                 done = Event(Kind.OPERATOR, f"imported {added:,} counts", actor=ACTOR)
                 journal.record(transaction, [done])

@@ -52,6 +52,10 @@ def set_reached(
     upsert(transaction.connection, holds, rows)
 
 
+def forget_source(transaction: Transaction, source: str) -> None:
+    transaction.connection.execute(holds.delete().where(holds.c.source == source))
+
+
 def renew_holds(transaction: Transaction) -> None:
     """After downtime, give the sources time to come back."""
     unreleased = holds.update().where(holds.c.expires_at != _RELEASED)

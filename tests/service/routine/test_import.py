@@ -6,7 +6,7 @@ from service import importing
 from service.calendar import Calendar, interval_at
 from service.store import schema
 from service.store.counts import read_counts
-from service.store.sources import earliest_hold
+from service.store.sources import earliest_hold, read_reached
 from tests.support.counts import MONDAY, START, backtest_forecasts, calm_city, stamp
 from tests.support.local import NOW, LocalService
 from tests.support.routine import counts_file, forecast_of, run
@@ -104,6 +104,8 @@ def test_only_history_ahead_of_the_trainer_holds_it_back(local, tmp_path, monkey
         run("import", file, data_dir=local.settings.data_dir)
         local.settle()
     assert holds == [START + 192, None]
+    with local.service.store.read() as connection:
+        assert read_reached(connection) == {}
     assert local.get("/status")["caught_up"]
 
 
