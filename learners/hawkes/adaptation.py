@@ -11,7 +11,9 @@ a true log-density, and so can be weighed against other communities'.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -42,13 +44,26 @@ def differentiable_likelihood(
     *,
     second_order: bool = False,
 ) -> Tensor:
-    """The log-likelihood as its own Taylor expansion, which gives torch the exact derivatives."""
-    found = log_likelihood(sequences, parameters.detach().numpy(), begin, end)
-    value, slope, hessian = map(torch.from_numpy, found)
-    zero = parameters - parameters.detach()
-    if second_order:
-        slope = slope + (hessian * zero[..., None, :]).sum(-1) / 2
-    return value + (slope * zero).sum(-1)
+    """The log-likelihood, with as many exact derivatives as torch will ask of it."""
+    order = 0 if not parameters.requires_grad else 2 if second_order else 1
+    found = log_likelihood(sequences, parameters.detach().numpy(), begin, end, order)
+    value: Tensor = _KnownDerivatives.apply(parameters, *map(torch.from_numpy, found))
+    return value
+
+
+class _KnownDerivatives(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, point: Tensor, value: Tensor, slope: Tensor, hessian: Tensor) -> Tensor:
+        ctx.save_for_backward(point, slope, hessian)
+        return value
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None, None]:
+        point, slope, hessian = ctx.saved_tensors
+        if hessian.numel():
+            # This adds zero, through which torch can differentiate the slope in its turn.
+            slope = slope + torch.einsum("...ij,...j", hessian, point - point.detach())
+        return upstream[..., None] * slope, None, None, None
 
 
 @dataclass(frozen=True)
@@ -105,7 +120,8 @@ class Tasks:
 
         def loss(method: Method, start: Tensor) -> Tensor:
             steps = self._steps
-            return meta.meta_loss(method, (start,), self._support, query, steps, rate / steps)
+            support = partial(self._support, second_order=method is Method.MAML)
+            return meta.meta_loss(method, (start,), support, query, steps, rate / steps)
 
         if self.method is Method.REPTILE:
             # Reptile says nothing about step sizes, so those are learned to first order.
@@ -121,13 +137,10 @@ class Tasks:
         start, firmness = constrain(communities[..., :3]), communities[..., 3:].exp()
         return start.expand(shape), firmness.expand(shape)
 
-    def _support(self, weights: meta.Weights) -> Tensor:
+    def _support(self, weights: meta.Weights, second_order: bool = False) -> Tensor:
+        sequences, parameters = self.sequences, _bounded(weights[0])
         return -differentiable_likelihood(
-            self.sequences,
-            _bounded(weights[0]),
-            self.sequences.start,
-            self.cut,
-            second_order=self.method is Method.MAML,
+            sequences, parameters, sequences.start, self.cut, second_order=second_order
         ).sum()
 
     def _rate(self, start: Tensor, firmness: Tensor) -> Tensor:

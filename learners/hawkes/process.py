@@ -25,14 +25,17 @@ class Likelihood(NamedTuple):
 
 
 def log_likelihood(
-    sequences: Sequences, parameters: Floats, begin: Moments, end: Moments
+    sequences: Sequences, parameters: Floats, begin: Moments, end: Moments, order: int = 0
 ) -> Likelihood:
     """The exact log-density of the events in (begin, end], given those before, in linear time.
 
-    `parameters` is sequences by candidates by 3, and may be 1 long on the first axis.
+    `parameters` is sequences by candidates by 3, and may be 1 long on the first axis. Derivatives
+    past `order` are left empty.
     """
     shape = (len(sequences), parameters.shape[1])
-    result = Likelihood(np.zeros(shape), np.zeros((*shape, 3)), np.zeros((*shape, 3, 3)))
+    gradient = np.empty((*shape, 3 if order >= 1 else 0))
+    hessian = np.empty((*shape, 3, 3 if order >= 2 else 0))
+    result = Likelihood(np.empty(shape), gradient, hessian)
     _fill(
         sequences.times,
         sequences.offsets,
@@ -91,6 +94,7 @@ def _fill(
     gradients: Floats,
     hessians: Floats,
 ) -> None:
+    """One pass over the events. See `_age` for r, q and p; g and h are the derivatives' sums."""
     for i in range(parameters.shape[0]):
         for k in range(parameters.shape[1]):
             base, branching, decay = parameters[i, k, 0], parameters[i, k, 1], parameters[i, k, 2]
@@ -111,26 +115,30 @@ def _fill(
                     r, q, p = _age(r + tied, q, p, decay, times[event] - now)
                     now, tied = times[event], 0.0
                 intensity = base + branching * decay * r
+                value += math.log(intensity)
+                tied, event = tied + 1, event + 1
+                if not gradients.size:
+                    continue
                 d0 = 1 / intensity
                 cross = (r - decay * q) * d0
                 d1, d2 = decay * r * d0, branching * cross
-                value += math.log(intensity)
                 g0, g1, g2 = g0 + d0, g1 + d1, g2 + d2
                 h00, h01, h02 = h00 - d0 * d0, h01 - d0 * d1, h02 - d0 * d2
                 h11, h12 = h11 - d1 * d1, h12 + cross - d1 * d2
                 h22 += branching * (decay * p - 2 * q) * d0 - d2 * d2
-                tied, event = tied + 1, event + 1
             if r + tied > 0:
                 r, q, p = _age(r + tied, q, p, decay, end[i] - now)
 
             # The integral of the intensity is μ·span + δ·spent.
             span, spent = end[i] - begin[i], event - first + r_begin - r
             values[i, k] = value - base * span - branching * spent
-            gradients[i, k, 0] = g0 - span
-            gradients[i, k, 1] = g1 - spent
-            gradients[i, k, 2] = g2 - branching * (q - q_begin)
-            hessians[i, k, 0, 0], hessians[i, k, 1, 1] = h00, h11
-            hessians[i, k, 2, 2] = h22 - branching * (p_begin - p)
-            hessians[i, k, 0, 1] = hessians[i, k, 1, 0] = h01
-            hessians[i, k, 0, 2] = hessians[i, k, 2, 0] = h02
-            hessians[i, k, 1, 2] = hessians[i, k, 2, 1] = h12 - (q - q_begin)
+            if gradients.size:
+                gradients[i, k, 0] = g0 - span
+                gradients[i, k, 1] = g1 - spent
+                gradients[i, k, 2] = g2 - branching * (q - q_begin)
+            if hessians.size:
+                hessians[i, k, 0, 0], hessians[i, k, 1, 1] = h00, h11
+                hessians[i, k, 2, 2] = h22 - branching * (p_begin - p)
+                hessians[i, k, 0, 1] = hessians[i, k, 1, 0] = h01
+                hessians[i, k, 0, 2] = hessians[i, k, 2, 0] = h02
+                hessians[i, k, 1, 2] = hessians[i, k, 2, 1] = h12 - (q - q_begin)

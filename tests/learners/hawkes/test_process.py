@@ -33,7 +33,7 @@ def brute_force(times, parameters, begin, end):
     st.tuples(st.just(0.0) | moments, moments).map(sorted),
 )
 def test_likelihood_gradient_and_hessian_agree_with_brute_force(lists, candidates, window):
-    found = log_likelihood(sequences_of(lists, 0, 10), np.array([candidates]), *window)
+    found = log_likelihood(sequences_of(lists, 0, 10), np.array([candidates]), *window, order=2)
     for i, times in enumerate(lists):
         for k, candidate in enumerate(torch.tensor(candidates, dtype=torch.float64)):
 
