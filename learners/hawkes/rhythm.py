@@ -1,19 +1,22 @@
 """The week's rhythm, as a clock that runs fast in rush hours and slowly at night.
 
 On that clock events come evenly through the week, which is what a Hawkes process assumes. Times
-here are in days.
+here are in days since 1970, UTC, and the hours of the week are local.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Generic, TypeVar
 
 import numpy as np
 
 from learners.arrays import Floats, Ints
+from learners.hawkes.local_time import local_time
 from learners.hawkes.predictors import Predictor
 from learners.hawkes.sequences import Moments, Sequences
 
 HOURS = 7 * 24
+FORTNIGHT = 2 * HOURS
 Inner = TypeVar("Inner", bound=Predictor)
 
 
@@ -21,35 +24,53 @@ Inner = TypeVar("Inner", bound=Predictor)
 class Rhythm:
     pace: Floats
     """How busy each hour of the week is, with a mean of 1."""
+    zone: str = "UTC"
 
     @classmethod
-    def flat(cls) -> "Rhythm":
-        return cls(np.ones(HOURS))
+    def flat(cls, zone: str = "UTC") -> "Rhythm":
+        return cls(np.ones(HOURS), zone)
 
     @classmethod
-    def fit(cls, sequences: Sequences) -> "Rhythm":
+    def fit(cls, sequences: Sequences, zone: str = "UTC") -> "Rhythm":
         """Hours of the day, then of the week, each kept only as far as alternate weeks agree."""
         if not len(sequences.times):
-            return cls.flat()
-        hours, events = np.unique(_hour(sequences.times), return_counts=True)
+            return cls.flat(zone)
+        hours, events = np.unique(_local_hour(sequences.times, zone), return_counts=True)
         events = np.minimum(events, 2 * np.quantile(events, 0.98))  # a pile-up is no rhythm
-        counts = np.bincount(hours % (2 * HOURS), events, 2 * HOURS).reshape(2, HOURS)
-        watched = (_hours_seen(sequences.end) - _hours_seen(sequences.start)).reshape(2, HOURS)
+        counts = np.bincount(hours % FORTNIGHT, events, FORTNIGHT).reshape(2, HOURS)
+        starts, ends = local_time(zone).spans(sequences.start, sequences.end)
+        watched = (_hours_seen(ends) - _hours_seen(starts)).sum(axis=0).reshape(2, HOURS)
         pace = np.ones(HOURS)
         for period in (24, HOURS):
             folded = (part.reshape(2, -1, period).sum(axis=1) for part in (counts, watched * pace))
             pace = pace * np.tile(_shrunk_ratio(*folded), HOURS // period)
-        return cls(pace / pace.mean())
+        return cls(pace / pace.mean(), zone)
+
+    def pace_at(self, days: Floats) -> Floats:
+        return self.pace[_local_hour(days, self.zone) % HOURS]
 
     def clock(self, days: Moments) -> Floats:
-        weeks, hours = np.divmod(np.asarray(days) * 24, HOURS)
-        marks = np.concatenate([[0], self.pace.cumsum()])
-        reading: Floats = 7 * weeks + np.interp(hours, np.arange(HOURS + 1), marks) / 24
-        return reading
+        """The pace summed over time. It runs straight on when local time skips or repeats."""
+        local, days = local_time(self.zone), np.asarray(days)
+        return self._summed_pace(local.reading(days)) - self._jumps[local.period(days)]
 
     def retime(self, sequences: Sequences) -> Sequences:
         start, end = self.clock(np.array([sequences.start, sequences.end])).tolist()
         return replace(sequences, times=self.clock(sequences.times), start=start, end=end)
+
+    @cached_property
+    def _jumps(self) -> Floats:
+        """For each period of local time, the pace that clock changes have so far skipped."""
+        local = local_time(self.zone)
+        before = self._summed_pace(local.changes + local.offsets[:-1])
+        after = self._summed_pace(local.changes + local.offsets[1:])
+        return np.concatenate([[0], np.cumsum(after - before)])
+
+    def _summed_pace(self, local_days: Floats) -> Floats:
+        weeks, hours = np.divmod(local_days * 24, HOURS)
+        marks = np.concatenate([[0], self.pace.cumsum()])
+        summed: Floats = 7 * weeks + np.interp(hours, np.arange(HOURS + 1), marks) / 24
+        return summed
 
 
 @dataclass(frozen=True)
@@ -61,7 +82,7 @@ class Paced(Generic[Inner]):
 
     def log_density(self, sequences: Sequences, begin: Moments, end: Moments) -> Floats:
         rhythm = self.rhythm
-        pace = rhythm.pace[_hour(sequences.times) % HOURS]
+        pace = rhythm.pace_at(sequences.times)
         stretch = sequences.total(np.log(pace) * sequences.between(begin, end))
         retimed = rhythm.retime(sequences)
         return stretch + self.inner.log_density(retimed, rhythm.clock(begin), rhythm.clock(end))
@@ -71,14 +92,14 @@ class Paced(Generic[Inner]):
         return self.inner.expected(self.rhythm.retime(sequences), *window)
 
 
-def _hour(days: Floats) -> Ints:
-    return np.floor(days * 24).astype(np.int64)
+def _local_hour(days: Floats, zone: str) -> Ints:
+    return np.floor(local_time(zone).reading(days) * 24).astype(np.int64)
 
 
-def _hours_seen(days: float) -> Floats:
-    """How many times each hour of the fortnight has gone by since day 0."""
-    fortnights, hours = divmod(days * 24, 2 * HOURS)
-    seen: Floats = fortnights + (hours - np.arange(2 * HOURS)).clip(0, 1)
+def _hours_seen(local_days: Floats) -> Floats:
+    """For each reading, how many times each hour of the fortnight has gone by since day 0."""
+    fortnights, hours = np.divmod(local_days[:, None] * 24, FORTNIGHT)
+    seen: Floats = fortnights + (hours - np.arange(FORTNIGHT)).clip(0, 1)
     return seen
 
 

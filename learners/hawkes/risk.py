@@ -60,9 +60,9 @@ class RiskModel:
         return Paced(self.harmless.predictor(self.rhythm.retime(sequences)), self.rhythm)
 
     def outlook(self, sequences: Sequences) -> Outlook:
-        mixture = self.predictor(sequences).inner
-        memberships = mixture.pooled_weights(len(self.harmless.sizes))
         retimed = self.rhythm.retime(sequences)
+        mixture = self.harmless.predictor(retimed)
+        memberships = mixture.pooled_weights(len(self.harmless.sizes))
         return Outlook(memberships, mixture, retimed, self.rhythm, sequences.end)
 
     def to_arrays(self) -> dict[str, Floats]:
@@ -70,10 +70,10 @@ class RiskModel:
         return {"pace": self.rhythm.pace, **learned}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Floats]) -> "RiskModel":
+    def from_arrays(cls, arrays: Mapping[str, Floats], zone: str) -> "RiskModel":
         communities, sizes, shares, trust = (arrays[name] for name in _LEARNED)
         harmless = Harmless(communities, sizes, shares, float(trust), Method.MAML)
-        return cls(Rhythm(arrays["pace"]), harmless)
+        return cls(Rhythm(arrays["pace"], zone), harmless)
 
 
 def fit_risk(
@@ -81,13 +81,14 @@ def fit_risk(
     graph: sparse.csr_array,
     rng: np.random.Generator,
     previous: RiskModel | None = None,
+    zone: str = "UTC",
 ) -> RiskModel:
     """Choose the number of communities, then fit to everything.
 
     `previous` is an earlier model, with its rows matched to `sequences`. The fit starts from it if
     it has the chosen number of communities, and the events have not left it behind.
     """
-    rhythm = Rhythm.fit(sequences)
+    rhythm = Rhythm.fit(sequences, zone)
     retimed = rhythm.retime(sequences)
     usual = len(previous.harmless.sizes) if previous else 1
     starts = [_best_on_held_out(retimed, graph, rng, usual)]
@@ -137,5 +138,6 @@ def _best_on_held_out(
 
     trials.sort(key=lambda found: -found[1].sum())
     best = trials[0][1]
-    close = [m for m, score in trials if (best - score).mean() <= standard_error(best - score)]
+    gaps = [(model, best - score) for model, score in trials]
+    close = [model for model, gap in gaps if gap.mean() <= standard_error(gap)]
     return min(close, key=lambda model: abs(len(model.sizes) - usual))

@@ -34,11 +34,13 @@ class Fitted:
     def load(cls, connection: Connection, after: int = 0) -> "Fitted | None":
         """The stored fit, if it was saved since revision `after`."""
         for _, saved in load_arrays(connection, NAME, after):
-            return cls(RiskModel.from_arrays(saved), saved["rows"], Basis(*saved["basis"].tolist()))
+            model = RiskModel.from_arrays(saved, str(saved["zone"]))
+            return cls(model, saved["rows"], Basis(*saved["basis"].tolist()))
         return None
 
     def packed(self) -> bytes:
-        return pack({**self.model.to_arrays(), "rows": self.rows, "basis": np.array(self.basis)})
+        zone, basis = np.array(self.model.rhythm.zone), np.array(self.basis)
+        return pack({**self.model.to_arrays(), "zone": zone, "rows": self.rows, "basis": basis})
 
     def model_of(self, rows: Ints) -> RiskModel:
         return self.model.take(places_in(self.rows, rows))

@@ -70,7 +70,7 @@ class RiskTrainer:
 
         sequences = history.sequences(until)
         basis = Basis(until, len(sequences.times), len(sequences), head.graph_revision)
-        due = previous is None or self._is_due(previous.basis, basis)
+        due = previous is None or self._is_due(previous, basis)
         payload = self._fit(sequences, links, basis, previous) if due and basis.incidents else None
         if due:
             with self._store.write(self._epoch) as transaction:
@@ -87,16 +87,19 @@ class RiskTrainer:
         pairs = places_in(rows, links)
         graph = adjacency(pairs[(pairs >= 0).all(axis=1)], len(rows))
         rng = np.random.default_rng(self._day(basis.microsecond))
-        model = fit_risk(sequences, graph, rng, previous.model_of(rows) if previous else None)
+        start = previous.model_of(rows) if previous else None
+        model = fit_risk(sequences, graph, rng, start, self._calendar.zone.key)
         if not all(np.isfinite(part).all() for part in model.to_arrays().values()):
             raise ArithmeticError("the fit diverged")
         sizes = basis.incidents, basis.segments, len(model.harmless.sizes)
         log.info("refitted incident risk: %d incidents, %d segments, K = %d", *sizes)
         return Fitted(model, rows, basis).packed()
 
-    def _is_due(self, old: Basis, new: Basis) -> bool:
+    def _is_due(self, previous: Fitted, new: Basis) -> bool:
+        old = previous.basis
         return (
             self._day(new.microsecond) > self._day(old.microsecond)
+            or self._calendar.zone.key != previous.model.rhythm.zone
             or new.graph_revision != old.graph_revision
             or abs(new.incidents - old.incidents) > GROWTH * old.incidents
             or abs(new.segments - old.segments) > GROWTH * old.segments

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from learners.arrays import Floats
 from learners.communities.blockmodel import fit_blockmodel
 from learners.communities.graph import adjacency, spectral_labels
 from learners.hawkes import baselines
@@ -26,10 +25,12 @@ class Problem:
     graph: sparse.csr_array
     communities: int
     seed: int
+    zone: str = "UTC"
+    """Whose hours the week's rhythm keeps."""
 
     def served(self) -> Predictor:
-        model = fit_risk(self.sequences, self.graph, np.random.default_rng(self.seed))
-        return model.predictor(self.sequences)
+        rng = np.random.default_rng(self.seed)
+        return fit_risk(self.sequences, self.graph, rng, zone=self.zone).predictor(self.sequences)
 
     def harmless(
         self, method: Method | None, *, linked: bool = True, grouped: bool = True
@@ -44,16 +45,14 @@ class Problem:
         start = Harmless.from_labels(sequences, labels, count, method)
         return fit_harmless(start, sequences, graph, rng).predictor(sequences)
 
-    def graph_shares(self) -> Floats:
-        links, rng = np.transpose(self.graph.nonzero()), np.random.default_rng(self.seed)
-        return fit_blockmodel(links, len(self.sequences), self.communities, rng).shares
-
     def two_step(self) -> Mixture:
-        labels = self.graph_shares().argmax(axis=1)
+        links, rng = np.transpose(self.graph.nonzero()), np.random.default_rng(self.seed)
+        blockmodel = fit_blockmodel(links, len(self.sequences), self.communities, rng)
+        labels = blockmodel.shares.argmax(axis=1)
         return baselines.fit_groups(self.sequences, np.eye(self.communities)[labels])
 
     def with_rhythm(self, fit: Callable[[Sequences], Predictor]) -> Predictor:
-        rhythm = Rhythm.fit(self.sequences)
+        rhythm = Rhythm.fit(self.sequences, self.zone)
         return Paced(fit(rhythm.retime(self.sequences)), rhythm)
 
 

@@ -1,7 +1,9 @@
 """Two tests on a real log of events: each sequence's last event, or the days after one date."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from scipy import sparse
@@ -11,18 +13,17 @@ from learners.communities.graph import adjacency
 from learners.hawkes.predictors import standard_error
 from learners.hawkes.scoring import LastEvents, caught_by_top
 from learners.hawkes.sequences import Sequences
-from service.calendar import time_zone
 from service.experiments.harmless.methods import METHODS, YARDSTICKS, Figures, Problem
 from service.incidents.batch import DAY, SECOND, IncidentBatch
 
 
-def parse_cut(text: str, zone: str | None) -> float:
-    """Days since 1970. With neither an offset nor a zone, the time is UTC."""
+def parse_cut(text: str, zone: ZoneInfo) -> float:
+    """Days since 1970."""
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
         raise ValueError(f"--cut {text!r} is not an ISO 8601 date or time") from None
-    return moment.replace(tzinfo=moment.tzinfo or time_zone(zone or "UTC")).timestamp() / 86_400
+    return moment.replace(tzinfo=moment.tzinfo or zone).timestamp() * SECOND / DAY
 
 
 def as_sequences(
@@ -38,17 +39,11 @@ def as_sequences(
     return sequences, adjacency(pairs, len(rows))
 
 
-def last_event_test(
-    sequences: Sequences,
-    graph: sparse.csr_array,
-    methods: Iterable[str],
-    communities: int,
-    seed: int,
-) -> Figures:
-    if np.count_nonzero(sequences.lengths > 1) < 2:
+def last_event_test(whole: Problem, methods: Iterable[str]) -> Figures:
+    if np.count_nonzero(whole.sequences.lengths > 1) < 2:
         raise ValueError("holding out last events needs two segments with two events or more")
-    test = LastEvents(sequences)
-    problem = Problem(test.training, graph, communities, seed)
+    test = LastEvents(whole.sequences)
+    problem = replace(whole, sequences=test.training)
     exact, authors = {}, {}
     for name in methods:
         predictor = METHODS[name](problem)
@@ -56,24 +51,16 @@ def last_event_test(
     return {**_compared(exact), "authors": authors}
 
 
-def window_test(
-    sequences: Sequences,
-    graph: sparse.csr_array,
-    methods: Iterable[str],
-    communities: int,
-    seed: int,
-    *,
-    cut: float,
-    days: float,
-) -> Figures:
+def window_test(whole: Problem, methods: Iterable[str], cut: float, days: float) -> Figures:
     """Fit up to the cut and score the days after it, at every site, quiet ones included."""
+    sequences = whole.sequences
     end = min(cut + days, sequences.end)
     if not sequences.start < cut < cut + days <= sequences.end + 1:
         raise ValueError(f"the events must start before the cut and run {days:g} days beyond it")
     past, events = sequences.until(cut), sequences.total(sequences.between(cut, end))
     if not events.any():
         raise ValueError(f"there are no events in the {days:g} days after the cut")
-    problem = Problem(past, graph, communities, seed)
+    problem = replace(whole, sequences=past)
     exact = {}
     rankings: dict[str, Floats] = {"past_count": past.lengths.astype(np.float64)}
     for name in methods:

@@ -1,17 +1,14 @@
 """The experiments' figures as tables and a plot."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from rich.table import Table
 
 from service.experiments.harmless.methods import Figures
-from service.experiments.harmless.synthetic import (
-    GROUPED,
-    UNGROUPED,
-    Results,
-)
+from service.experiments.harmless.synthetic import GROUPED, UNGROUPED, Results
 
 MEASURES = {
     "exact": "held-out log-likelihood",
@@ -52,20 +49,20 @@ def plot(results: Results, path: Path) -> None:
     for length, by_sparsity in results.items():
         for measure, meaning in MEASURES.items():
             for axes, (sparsity, by_measure) in zip(next(rows), by_sparsity.items(), strict=True):
-                by_count = by_measure[measure]
-                counts = [int(label.removeprefix("K=")) for label in by_count]
-                for name in GROUPED:
-                    axes.plot(
-                        counts, [found[name] for found in by_count.values()], "o-", label=name
-                    )
-                for colour, name in enumerate(
-                    UNGROUPED if measure == "exact" else (), len(GROUPED)
-                ):
-                    axes.axhline(by_count["K=1"][name], ls="--", color=f"C{colour}", label=name)
-                axes.set(xticks=counts, xlabel="K, the communities fitted")
+                _draw(axes, by_measure[measure], UNGROUPED if measure == "exact" else ())
                 axes.set_title(f"{length}, {sparsity}: {meaning}", fontsize=10)
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=9)
     figure.savefig(path, dpi=80)
+
+
+def _draw(axes: Axes, by_count: Figures, levels: Sequence[str]) -> None:
+    """A curve over K for each grouped method, and a flat line for each of `levels`."""
+    counts = [int(label.removeprefix("K=")) for label in by_count]
+    for name in GROUPED:
+        axes.plot(counts, [found[name] for found in by_count.values()], "o-", label=name)
+    for colour, name in enumerate(levels, len(GROUPED)):
+        axes.axhline(by_count["K=1"][name], ls="--", color=f"C{colour}", label=name)
+    axes.set(xticks=counts, xlabel="K, the communities fitted")
 
 
 def _cell(figures: Figures, measure: str, name: str) -> str:

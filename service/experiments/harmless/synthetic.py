@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
-from learners.arrays import Ints
+from learners.arrays import Floats, Ints
 from learners.communities.graph import adjacency
 from learners.hawkes.predictors import Mixture
 from learners.hawkes.process import simulate
@@ -49,18 +49,18 @@ def draw_world(horizon: float, cross_links: float, seed: int) -> World:
     chance = np.where(labels == labels[:, None], within, cross_links / NODES)
     links = np.argwhere(np.triu(rng.random((NODES, NODES)) < chance, 1))
 
-    drawn = []
-    for label in labels:
-        while True:
-            own = rng.normal(processes[label], [0.01, 0.01, 0.05]).clip(
-                0.05, [np.inf, 0.97, np.inf]
-            )
-            if len(times := simulate(own[None], horizon, rng).times) >= 2:
-                drawn.append(times)
-                break
+    drawn = [_draw_events(processes[label], horizon, rng) for label in labels]
     owners = np.repeat(np.arange(NODES), [len(times) for times in drawn])
     sequences = Sequences.from_events(owners, np.concatenate(drawn), NODES, 0, horizon)
     return World(sequences, adjacency(links, NODES), labels)
+
+
+def _draw_events(community: Floats, horizon: float, rng: np.random.Generator) -> Floats:
+    """Two or more, from a process near the community's."""
+    while True:
+        own = rng.normal(community, [0.01, 0.01, 0.05]).clip(0.05, [np.inf, 0.97, np.inf])
+        if len(times := simulate(own[None], horizon, rng).times) >= 2:
+            return times
 
 
 def cases(repeats: int, seed: int) -> list[Case]:
@@ -85,7 +85,7 @@ def _measure(world: World, seed: int) -> dict[tuple[str, str, str], float]:
     test, figures = LastEvents(world.sequences), {}
     for count in FITTED_COUNTS:
         problem = Problem(test.training, world.graph, count, seed)
-        for name in GROUPED + UNGROUPED * (count == 1):
+        for name in GROUPED + UNGROUPED if count == 1 else GROUPED:
             predictor = METHODS[name](problem)
             figures["exact", f"K={count}", name] = float(test.exact(predictor).mean())
             if count > 1 and isinstance(predictor, Mixture):

@@ -1,4 +1,6 @@
 from dataclasses import replace
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
@@ -89,6 +91,29 @@ def test_next_to_no_events_still_give_a_sane_risk(lists):
 def test_rush_hours_are_learned_from_a_watch_that_ends_in_midweek():
     rhythm = Rhythm.fit(with_rush_hours(20_000, 25, np.random.default_rng(0)))
     assert rhythm.pace == pytest.approx(RUSH_HOURS, rel=0.2)
+
+
+def local_hours(days, zone):
+    return [datetime.fromtimestamp(day * 86_400, ZoneInfo(zone)).hour for day in days]
+
+
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "Australia/Lord_Howe", "Asia/Kathmandu"])
+def test_rush_hours_keep_to_local_time_all_year(zone):
+    rng, start, end = np.random.default_rng(0), 20_000, 20_365
+    times = rng.uniform(start, end, 150_000)
+    times = times[4 * rng.random(len(times)) < RUSH_HOURS[local_hours(times, zone)]]
+    rhythm = Rhythm.fit(sequences_of([times], start, end), zone)
+    assert rhythm.pace == pytest.approx(RUSH_HOURS, rel=0.15)
+
+
+@pytest.mark.parametrize("zone", ["America/Edmonton", "Australia/Lord_Howe"])
+def test_the_clock_runs_at_the_local_hours_pace_through_clock_changes(zone):
+    pace = np.tile(np.arange(1, 25) / 12.5, 7)
+    edges = 20_000 + np.arange(365 * 48) / 48
+    middles = edges[1:] - 1 / 96
+    rhythm, expected = Rhythm(pace, zone), pace[local_hours(middles, zone)]
+    np.testing.assert_allclose(48 * np.diff(rhythm.clock(edges)), expected, rtol=1e-6)
+    np.testing.assert_array_equal(rhythm.pace_at(middles), expected)
 
 
 def test_one_pile_up_is_not_a_rhythm():

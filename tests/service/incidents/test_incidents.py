@@ -1,4 +1,5 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
@@ -178,6 +179,21 @@ def test_a_refit_is_due_daily_and_after_a_large_change(tmp_path):
         local.put("/segments/a", {"neighbours": ["b"]})
         assert trainer.step(NOW)
         assert not trainer.step(NOW)
+
+
+def test_the_rush_hour_is_local_whatever_the_season_and_follows_a_change_of_zone(tmp_path):
+    """The history is mostly of summer time, and the question is asked in winter."""
+    eight = datetime(2025, 11, 10, 8, tzinfo=ZoneInfo("Europe/Berlin"))
+    mornings = [(eight - timedelta(days=day, minutes=-30)).timestamp() for day in range(1, 200)]
+    with LocalService(tmp_path) as local:
+        report(local, "a", *mornings)
+        report(local, "b", eight.timestamp() - 3600)
+        assert trainer_of(local).step(NOW)
+        with local.service.store.write() as transaction:
+            transaction.set_head(timezone="Europe/Berlin")
+        assert trainer_of(local).step(NOW)
+        assert risk(local, "a", hours=1)["expected"] < 0.05
+        assert risk(local, "a", hours=2)["expected"] > 0.7
 
 
 def test_a_deposed_leader_saves_no_model(local):

@@ -12,7 +12,10 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--events", multiple=True, type=_FILE, help="segment_id, timestamp. May repeat.")
 @click.option("--links", type=_FILE, help="from_segment_id, to_segment_id.")
 @click.option(
-    "--timezone", envvar="ROADCAST_TIMEZONE", metavar="ZONE", help="For times with no offset."
+    "--timezone",
+    envvar="ROADCAST_TIMEZONE",
+    metavar="ZONE",
+    help="For times with no offset, and for the hours of the week's rhythm, which are else UTC's.",
 )
 @click.option(
     "--cut",
@@ -64,9 +67,10 @@ def command(
     import torch
     from rich.console import Console
 
+    from service.calendar import time_zone
     from service.cli.progress import progress
     from service.experiments.harmless import real, report, synthetic
-    from service.experiments.harmless.methods import chosen_methods
+    from service.experiments.harmless.methods import Problem, chosen_methods
     from service.files import ReadOptions
     from service.incidents.files import read_incident_files, read_links_file
 
@@ -74,16 +78,18 @@ def command(
     outcome: object
     if events:
         names = progress(chosen_methods(methods), "Fitting")
-        cut_day = real.parse_cut(cut, timezone) if cut else None
+        zone = time_zone(timezone or "UTC")
+        cut_day = real.parse_cut(cut, zone) if cut else None
         batch = read_incident_files(events, ReadOptions(timezone))
         sequences, graph = real.as_sequences(batch, read_links_file(links) if links else [])
-        setting = sequences, graph, names, communities, seed
+        problem = Problem(sequences, graph, communities, seed, zone.key)
         title = f"{len(batch):,} events, {len(sequences):,} segments, {graph.nnz // 2:,} links"
+        title += f", rhythm in {zone.key}"
         if cut_day is None:
-            outcome = figures = real.last_event_test(*setting)
+            outcome = figures = real.last_event_test(problem, names)
             tables = [report.table_of(figures, f"Last events: {title}", report.AUTHORS_NOTE)]
         else:
-            outcome = figures = real.window_test(*setting, cut=cut_day, days=days)
+            outcome = figures = real.window_test(problem, names, cut_day, days)
             tables = [report.table_of(figures, f"{days} days after the cut: {title}")]
     else:
         if plot and not (plot.suffix in (".png", ".svg", ".pdf") and plot.parent.is_dir()):
