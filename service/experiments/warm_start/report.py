@@ -68,12 +68,8 @@ def findings(results: AllResults) -> dict[str, dict[str, bool]]:
 
 
 def _comparisons(results: Results) -> dict[str, tuple[Floats, Floats]]:
-    first, good, bad, later = (
-        results.first_day,
-        results.from_good,
-        results.from_bad,
-        results.recovery,
-    )
+    first, later = results.first_day, results.recovery
+    good, bad = results.from_good, results.from_bad
     return {
         "A good warm start beats random weights": (good[WARM], good[RANDOM]),
         "Missing counts make random starts worse": (first[CLEAN], first[MISSING]),

@@ -50,7 +50,7 @@ class Study:
                 f"and the segment has {len(weekdays)}"
             )
         self._weekdays, self._seeds = weekdays, seeds
-        self._days = min(len(weekdays) - WINDOW_DAYS, RECOVERY_DAYS)
+        self._later_days = range(1, min(len(weekdays) - WINDOW_DAYS, RECOVERY_DAYS) + 1)
         self._rng = np.random.default_rng(seed)
         self.results = {optimiser: Results() for optimiser in Optimiser}
 
@@ -69,14 +69,16 @@ class Study:
                 (BAD, starts[WARM]),
                 (DEFAULT_SETTING, starts[DEFAULT_SETTING]),
                 (RANDOM, starts[RANDOM]),
-                (RANDOM_DAILY, None),
             ):
-                results.recovery[name] = self._roll(first, optimiser)
+                results.recovery[name] = self._warm_daily(first, optimiser)
                 yield
+            results.recovery[RANDOM_DAILY] = self._random_daily(optimiser)
+            yield
 
     @property
     def steps(self) -> int:
-        return len(Optimiser) * (1 + 2 * (len(SHRINKS) * len(SIGMAS) + 2) + 5)
+        treatments, recoveries = len(SHRINKS) * len(SIGMAS) + len([WARM, RANDOM]), 5
+        return len(Optimiser) * (1 + 2 * treatments + recoveries)
 
     def _first_day(self, optimiser: Optimiser, runs: Runs) -> tuple[Floats, Floats]:
         weights, runs[CLEAN] = self._train(glorot(self._seeds, self._rng), 0, optimiser)
@@ -98,15 +100,16 @@ class Study:
         }
         return starts | {WARM: copies, RANDOM: glorot(self._seeds, self._rng)}
 
-    def _roll(self, start: Floats | None, optimiser: Optimiser) -> Floats:
-        """Retrain day after day: warm from `start`, or without one from new random weights."""
-        weights, errors = start, []
-        for day in range(1, self._days + 1):
-            if start is None or weights is None:
-                weights = glorot(self._seeds, self._rng)
+    def _warm_daily(self, weights: Floats, optimiser: Optimiser) -> Floats:
+        errors = []
+        for day in self._later_days:
             weights, of_day = self._train(weights, day, optimiser)
             errors.append(of_day)
         return np.array(errors)
+
+    def _random_daily(self, optimiser: Optimiser) -> Floats:
+        starts = ((glorot(self._seeds, self._rng), day) for day in self._later_days)
+        return np.array([self._train(start, day, optimiser)[1] for start, day in starts])
 
     def _train(
         self,
