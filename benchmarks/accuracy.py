@@ -1,17 +1,15 @@
 """Forecast errors on a file of real counts, through the whole engine and beside peers."""
 
-import json
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
 import click
 import numpy as np
-from rich.console import Console
-from rich.table import Table
 
 from benchmarks.accuracy_cases import JOINING_DAY, SAMPLE, Case
 from benchmarks.peers import baselines
+from benchmarks.running import Tables, study
 from learners.arrays import Floats
 from learners.counts import Forecast
 from learners.timeline import SLOTS_PER_DAY, STEPS
@@ -106,22 +104,7 @@ def on_holidays(case: Case, region: str) -> Figures:
     }
 
 
-def report(figures: Figures, json_path: Path | None) -> None:
-    columns = list(dict.fromkeys(name for row in figures.values() for name in row))
-    table = Table("", *columns)
-    for label, row in figures.items():
-        values = (row.get(column, np.nan) for column in columns)
-        table.add_row(label, *("" if np.isnan(value) else f"{value:.3f}" for value in values))
-    Console(width=140).print(table)
-    if json_path:
-        known = {
-            label: {name: float(value) for name, value in row.items() if np.isfinite(value)}
-            for label, row in figures.items()
-        }
-        json_path.write_text(json.dumps(known, indent=2))
-
-
-@click.command(help=__doc__)
+@study
 @click.argument("path", type=click.Path(exists=True, path_type=Path))
 @click.option("--days", default=45, help="Use this many days from the start.")
 @click.option("--peer", "peers", multiple=True, type=click.Choice(PEERS))
@@ -131,7 +114,6 @@ def report(figures: Figures, json_path: Path | None) -> None:
 @click.option("--late", is_flag=True, help="Score the first three days of segments that join late.")
 @click.option("--outlook", is_flag=True, help="Score steps 9 to 96.")
 @click.option("--holidays", metavar="REGION", help="Score holidays, with and without a calendar.")
-@click.option("--json", "json_path", type=Path)
 def main(
     path: Path,
     days: int,
@@ -140,15 +122,15 @@ def main(
     late: bool,
     outlook: bool,
     holidays: str | None,
-    json_path: Path | None,
-) -> None:
+) -> Tables:
     case = Case.read(path, JOINING_DAY + 4).with_newcomers() if late else Case.read(path, days)
     if holidays:
-        report(on_holidays(case, holidays), json_path)
+        figures = on_holidays(case, holidays)
     elif outlook:
-        report(day_ahead(case), json_path)
+        figures = day_ahead(case)
     else:
-        report(beside_peers(case, peers, sample), json_path)
+        figures = beside_peers(case, peers, sample)
+    yield path.stem, [{"forecaster": name, **row} for name, row in figures.items()]
 
 
 if __name__ == "__main__":

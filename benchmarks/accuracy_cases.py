@@ -1,23 +1,17 @@
-"""A file of real counts as a grid, which forecasts on it are scored, and how."""
+"""Which forecasts on a file of real counts are scored, and how."""
 
-import json
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
+from benchmarks.reference import WARM_UP_DAYS, Reference, ahead, without_dead_runs
 from learners.arrays import Bools, Floats, Ints
 from learners.timeline import SLOTS_PER_DAY, STEPS, Timeline
 from service.calendar import Calendar
-from service.files.options import ReadOptions
-from service.files.reading import read_counts
 
-WARM_UP_DAYS = 10
 JOINING_DAY = 14
-DEAD_RUN = 48
-"""So many equal counts in a row come from a dead or stuck sensor, and are not scored."""
 SAMPLE = 1000
 
 
@@ -34,22 +28,14 @@ class Case:
 
     @classmethod
     def read(cls, path: Path, days: int) -> "Case":
-        """Scored after the warm-up, once a segment has a day's counts. A .json names the zone."""
-        zone = json.loads(path.with_suffix(".json").read_text())["timezone"]
-        reading, calendar = read_counts([path], ReadOptions(timezone=zone)), Calendar(zone)
-        first_day = calendar.day_of(reading.first)
-        last_day = min(first_day + days - 1, calendar.day_of(reading.last))
-        first, stop = calendar.start_of(first_day), calendar.start_of(last_day + 1)
-        counts = np.full((len(reading.segment_ids), stop - first), np.nan, np.float32)
-        for batch in reading.batches():
-            kept = batch.intervals < stop
-            counts[batch.segments[kept], batch.intervals[kept] - first] = batch.counts[kept]
-        counts = counts[np.argsort(reading.segment_ids)]
-        counts = counts[np.isfinite(counts).any(1)]
-        timeline = calendar.timeline(first_day, last_day + 2)
-        warm = timeline.day[: stop - first] >= first_day + WARM_UP_DAYS
+        """Scored after the warm-up, once a segment has a day's counts."""
+        file = Reference.read(path)
+        counts = file.first_days(days)[np.argsort(file.segment_ids)]
+        counts, dates = counts[np.isfinite(counts).any(1)], file.timeline.day[: counts.shape[1]]
+        timeline = Calendar(file.zone).timeline(file.first_day, int(dates[-1]) + 2)
+        warm = dates >= file.first_day + WARM_UP_DAYS
         wanted = warm & (np.isfinite(counts).cumsum(1) >= SLOTS_PER_DAY)
-        return cls(zone, first, timeline, counts, wanted)
+        return cls(file.zone, file.first, timeline, counts, wanted)
 
     def with_newcomers(self, scored_days: int = 3) -> "Case":
         """Every fifth segment joins late, and only its first days are scored."""
@@ -69,16 +55,7 @@ class Case:
 
     @cached_property
     def truth(self) -> Floats:
-        truth = self.counts.copy()
-        for row in truth:
-            columns = np.flatnonzero(np.isfinite(row))
-            _, runs, lengths = np.unique(
-                np.cumsum(np.diff(row[columns], prepend=np.nan) != 0),
-                return_inverse=True,
-                return_counts=True,
-            )
-            row[columns[lengths[runs] >= DEAD_RUN]] = np.nan
-        return truth
+        return without_dead_runs(self.counts)
 
     @property
     def origins(self) -> Bools:
@@ -105,9 +82,3 @@ class Case:
 
     def mae(self, forecasts: Floats, origins: Bools) -> float:
         return float(np.abs(self.errors(forecasts, origins)).mean())
-
-
-def ahead(values: Floats, steps: int = STEPS) -> Floats:
-    """By segment, origin and step."""
-    padded = np.pad(values[:, 1:], ((0, 0), (0, steps)), constant_values=np.nan)
-    return sliding_window_view(padded, steps, axis=1)

@@ -5,14 +5,13 @@ traffic the closure changes most: `ahead` for the one forecast made just before 
 `rolling` for every forecast of those two hours, including those made while it is under way.
 """
 
-import json
 from collections.abc import Iterator
-from pathlib import Path
 
 import click
 import numpy as np
 import polars as pl
 
+from benchmarks.running import Row, Tables, study
 from learners.arrays import Floats, Ints
 from learners.timeline import SLOTS_PER_DAY, STEPS
 from service.calendar import Calendar
@@ -23,7 +22,7 @@ from service.engine.offline import walk
 from service.engine.periods import Period
 from service.engine.policy import Policy
 from service.engine.window import cut_window
-from service.whatif import NetworkModel
+from service.whatif.model import NetworkModel
 from sim.network.town import generate_town
 from sim.vehicles.days import Closure, NetworkTraffic
 
@@ -42,7 +41,7 @@ def errors(fleet: Fleet, rows: Ints, start: int, truth: Floats) -> tuple[float, 
     return float(by_origin[STEPS - 1].mean()), float(np.hstack(by_origin).mean())
 
 
-def closures(seed: int) -> Iterator[dict[str, object]]:
+def closures(seed: int) -> Iterator[Row]:
     town, fleet = generate_town(seed=seed), Fleet(Calendar())
     traffic, fleet.network = NetworkTraffic(town, seed), NetworkModel(town)
     history = np.hstack([traffic.day(day) for day in range(FIRST_DAY, DAY)])
@@ -66,7 +65,7 @@ def closures(seed: int) -> Iterator[dict[str, object]]:
                 row: Period(row, row, start, start + STEPS, True, "Repairs", "benchmark")
                 for row in row_of[town.find(ids)].tolist()
             }
-            result: dict[str, object] = {"town": seed, "bridge": bridge, "hour": hour}
+            result: Row = {"town": seed, "bridge": bridge, "hour": hour}
             for name, fleet.periods in [("unannounced", {}), ("announced", periods)]:
                 fleet.derived.clear()
                 ahead, rolling = errors(fleet, row_of[most], start, counts[most, shut])
@@ -74,21 +73,17 @@ def closures(seed: int) -> Iterator[dict[str, object]]:
             yield result
 
 
-@click.command()
+@study
 @click.option("--town", "towns", multiple=True, default=(2, 3), help="A generated town's seed.")
-@click.option("--json", "json_path", type=Path)
-def main(towns: tuple[int, ...], json_path: Path | None) -> None:
+def main(towns: tuple[int, ...]) -> Tables:
     table = pl.DataFrame([row for seed in towns for row in closures(seed)])
     ratios = {
         kind: pl.col(f"{kind}_announced") / pl.col(f"{kind}_unannounced")
         for kind in ("ahead", "rolling")
     }
     overall = table.select(pl.selectors.float().mean()).with_columns(**ratios)
-    with pl.Config(float_precision=2, tbl_rows=-1, tbl_cols=-1, tbl_hide_dataframe_shape=True):
-        print(table.with_columns(**ratios), overall, sep="\n")
-    if json_path:
-        report = {"closures": table.to_dicts(), "overall": overall.to_dicts()[0]}
-        json_path.write_text(json.dumps(report, indent=2))
+    yield "Each closure", table.with_columns(**ratios).to_dicts()
+    yield "Their mean", overall.to_dicts()
 
 
 if __name__ == "__main__":

@@ -12,9 +12,9 @@ import click
 import numpy as np
 import torch
 
-from benchmarks.accuracy import report
 from benchmarks.accuracy_cases import JOINING_DAY, Case
 from benchmarks.peers.baselines import last_value
+from benchmarks.running import Tables, study
 from learners.arrays import Floats
 from learners.counts import (
     OWN_SIZE,
@@ -93,10 +93,9 @@ def serve(shared: Shared, case: Case, fleet: Observations) -> Floats:
     return forecasts
 
 
-@click.command(help=__doc__)
+@study
 @click.argument("path", type=click.Path(exists=True, path_type=Path))
-@click.option("--json", "json_path", type=Path)
-def main(path: Path, json_path: Path | None) -> None:
+def main(path: Path) -> Tables:
     torch.set_num_threads(1)
     case = Case.read(path, JOINING_DAY + 10).with_newcomers(scored_days=10)
     established = np.flatnonzero(~case.wanted.any(1))
@@ -105,14 +104,12 @@ def main(path: Path, json_path: Path | None) -> None:
     forecasts = {name: serve(start, case, fleet) for name, start in starts(fleet[established])}
     forecasts["last value"] = last_value(case)
     ages, origins = case.ages, case.origins
-    figures = {
-        name: {
-            age: case.mae(counts, origins & (ages > low) & (ages <= high))
-            for age, (low, high) in AGES.items()
-        }
+    by_age = {age: origins & (ages > low) & (ages <= high) for age, (low, high) in AGES.items()}
+    rows = [
+        {"start": name} | {age: case.mae(counts, scored) for age, scored in by_age.items()}
         for name, counts in forecasts.items()
-    }
-    report(figures, json_path)
+    ]
+    yield f"MAE by age, on {path.stem}", rows
 
 
 if __name__ == "__main__":

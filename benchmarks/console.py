@@ -4,20 +4,21 @@ The service runs in this process, with 18 hours of counts and made-up scores. Wh
 depends on the size of the fleet and not on its figures.
 """
 
-import json
-import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
 import numpy as np
 
+from benchmarks.results import LeftOut, Line, Result, seconds
+from benchmarks.running import timing
 from service import operations
 from service.counts import CountBatch
 from service.intake import write_counts
 from sim.counts import Traffic
-from tests.support.browser import chromium, listening
+from tests.support.browser import CHROMIUM, chromium, listening
 from tests.support.counts import MONDAY, START
 from tests.support.local import LocalService
 
@@ -47,52 +48,51 @@ def fill(local: LocalService, segments: int) -> str:
     return traffic.segment_ids[0]
 
 
-def measure(segments: int) -> dict[str, dict[str, float]]:
-    figures = {}
+def requests(local: LocalService, segment_id: str) -> Iterator[tuple[str, float]]:
+    def get(path: str) -> None:
+        local.http.get(path).raise_for_status()
 
-    def record(what: str, work: Callable[[], object]) -> None:
-        wall, cpu = time.perf_counter(), time.process_time()
-        work()
-        figures[what] = {"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu}
+    local.get("/usual", segment_id=segment_id)  # loads the kernels
+    local.get("/status")
+    yield "GET /map, the first time in a day", seconds(partial(get, "/map"))
+    queries = ("sort=worst", "sort=segment_id", "sort=mae", "search=12", "state=faulty")
+    listings = [f"/segments?limit=25&{query}" for query in queries]
+    for path in ("/map", "/status", "/faults.csv", *listings):
+        yield f"GET {path}", seconds(partial(get, path))
 
+
+def views(local: LocalService, segment_id: str) -> Iterator[tuple[str, float]]:
+    with listening(local.service) as url, chromium() as browser:
+        page = browser.new_page()
+        page.set_default_timeout(120_000)
+
+        def visit(address: str, drawn: str) -> None:
+            page.goto(f"{url}/#/{address}")
+            page.wait_for_selector(drawn)
+
+        def pan() -> None:
+            page.locator("canvas").press("ArrowLeft")
+            page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+
+        for what, work in {
+            "the fleet's table": lambda: visit("", "tbody a"),
+            "a segment": lambda: visit(f"segment/{segment_id}", ".tall .xtick"),
+            "the map": lambda: visit("map", "aside a"),
+            "a pan of the map": pan,
+        }.items():
+            yield f"The console in Chromium: {what}", seconds(work)
+
+
+@timing
+@click.option("--segments", default=50_000)
+def main(segments: int) -> Iterator[Line]:
     with TemporaryDirectory() as folder, LocalService(Path(folder)) as local:
-        name = fill(local, segments)
-        local.get("/usual", segment_id=name)  # loads the kernels
-        local.get("/status")
-        record("GET /map, the first time in a day", lambda: local.http.get("/map"))
-        for path in ("/map", "/status", "/faults.csv"):
-            record(f"GET {path}", lambda path=path: local.http.get(path).raise_for_status())
-        for query in ("sort=worst", "sort=segment_id", "sort=mae", "search=12", "state=faulty"):
-            path = f"/segments?limit=25&{query}"
-            record(f"GET /segments?{query}", lambda p=path: local.http.get(p).raise_for_status())
-
-        with listening(local.service) as url, chromium() as browser:
-            page = browser.new_page()
-            page.set_default_timeout(120_000)
-
-            def visit(address: str, drawn: str) -> None:
-                page.goto(f"{url}/#/{address}")
-                page.wait_for_selector(drawn)
-
-            record("Chromium: the fleet's table", lambda: visit("", "tbody a"))
-            record("Chromium: a segment", lambda: visit(f"segment/{name}", ".tall .xtick"))
-            record("Chromium: the map", lambda: visit("map", "aside a"))
-            frame = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
-            pan = page.locator("canvas").press
-            record("Chromium: a pan of it", lambda: (pan("ArrowLeft"), page.evaluate(frame)))
-    return figures
-
-
-@click.command(help=__doc__)
-@click.option("--segments", default=50_000, show_default=True)
-@click.option("--json", "json_path", type=Path)
-def main(segments: int, json_path: Path | None) -> None:
-    figures = measure(segments)
-    click.echo(f"{f'Seconds, with {segments:,} segments':40}{'wall':>8}{'service CPU':>13}")
-    for what, taken in figures.items():
-        click.echo(f"{what:40}{taken['wall']:8.2f}{taken['cpu']:13.2f}")
-    if json_path:
-        json_path.write_text(json.dumps({"segments": segments, "seconds": figures}, indent=2))
+        segment_id = fill(local, segments)
+        for part in (requests, views) if CHROMIUM else (requests,):
+            for what, took in part(local, segment_id):
+                yield Result(what, segments, 1000 * took, "ms")
+    if not CHROMIUM:
+        yield LeftOut("The console's views", "it needs chromium")
 
 
 if __name__ == "__main__":

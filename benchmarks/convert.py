@@ -1,7 +1,4 @@
-"""`roadcast convert` on a large CSV, beside polars merely reading it; and message decoding.
-
-python -m benchmarks.convert [--rows 10000000] [--json PATH]
-"""
+"""`roadcast convert` on a large CSV, beside polars merely reading it; and message decoding."""
 
 import json
 import os
@@ -9,13 +6,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
 import numpy as np
 import polars as pl
 
+from benchmarks.results import Result, seconds
+from benchmarks.running import timing
 from service.counts import CountBatch
 from service.files import counts_frame, write_table
 from service.messages import CountDecoder, MessageSettings
@@ -27,8 +25,8 @@ LAUNCHER = """
 import resource, subprocess, sys, time
 started = time.perf_counter()
 subprocess.run([sys.executable, "-c", *sys.argv[1:]], check=True, stdout=subprocess.DEVNULL)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+peak_kb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(time.perf_counter() - started, peak_kb / 1024)
 """
 
 
@@ -45,30 +43,35 @@ def frames(rows: int, by_segment: bool) -> Iterator[pl.DataFrame]:
         yield counts_frame(batch).cast({"count": pl.Int32})
 
 
-def run(code: str, *arguments: str) -> dict[str, float]:
-    """A fresh interpreter each time, so start-up and imports count on both sides."""
+def run(code: str, *arguments: str) -> tuple[float, float]:
+    """Seconds and peak megabytes of a fresh interpreter, so start-up counts on both sides."""
     printed = subprocess.check_output([sys.executable, "-c", LAUNCHER, code, *arguments])
-    return dict(zip(("wall_s", "cpu_s", "peak_mb"), map(float, printed.split()), strict=True))
+    took, peak = map(float, printed.split())
+    return took, peak
 
 
-def time_files(rows: int) -> Iterator[dict[str, object]]:
+def time_files(rows: int, order: str) -> Iterator[Result]:
     read = "import polars, sys; polars.read_csv(sys.argv[1], try_parse_dates={})"
     convert = "from service.cli.main import main; main()"
     with TemporaryDirectory() as folder:
         source = f"{folder}/in.csv"
-        for order in ("time", "segment"):
-            write_table(source, frames(rows, by_segment=order == "segment"))
-            os.sync()
-            for task, arguments in {
-                "polars reads, times left as text": (read.format(False), source),
-                "polars reads, times parsed": (read.format(True), source),
-                "convert to Parquet": (convert, "convert", source, "--out", f"{folder}/o.parquet"),
-                "convert to CSV": (convert, "convert", source, "--out", f"{folder}/o.csv"),
-            }.items():
-                yield {"sorted_by": order, "task": task, **run(*arguments)}
+        write_table(source, frames(rows, by_segment=order == "segment"))
+        os.sync()
+        as_text, _ = run(read.format(False), source)
+        parsed, their_peak = run(read.format(True), source)
+        to_parquet, peak = run(convert, "convert", source, "--out", f"{folder}/out.parquet")
+        to_csv, csv_peak = run(convert, "convert", source, "--out", f"{folder}/out.csv")
+    what, parsing = f"roadcast convert, a CSV in {order} order", "polars reading it, times parsed"
+    for name, *figures in (
+        ("to Parquet", to_parquet, "s", parsing, parsed),
+        ("to Parquet", to_parquet, "s", "polars reading it, times as text", as_text),
+        ("to CSV", to_csv, "s", parsing, parsed),
+        ("peak memory", max(peak, csv_peak), "MB", parsing, their_peak),
+    ):
+        yield Result(f"{what}, {name}", rows, *figures, size_in="rows")
 
 
-def time_messages() -> Iterator[dict[str, object]]:
+def time_messages() -> Iterator[Result]:
     decoder = CountDecoder(MessageSettings(), None)
     stamp = "2027-01-04T08:15:00+01:00"
     messages = [{"segment_id": f"A{n}", "timestamp": stamp, "count": n % 300} for n in range(5000)]
@@ -76,31 +79,26 @@ def time_messages() -> Iterator[dict[str, object]]:
     dirty = [b"{" if number % 100 == 0 else record for number, record in enumerate(clean)]
     lanes = [json.dumps(message | {"lane": 1}).encode() for message in messages]
     body = json.dumps(messages).encode()
-    tasks: dict[str, Callable[[], object]] = {
-        "json.loads alone": lambda: list(map(json.loads, clean)),
-        "clean records": lambda: decoder.decode_records(clean),
-        "records, 1% broken": lambda: decoder.decode_records(dirty),
-        "clean request": lambda: decoder.decode_request(body),
-        "records by lane": lambda: decoder.decode_records(lanes),
-    }
-    for task, decode in tasks.items():
-        started = time.process_time()
-        for _ in range(20):
-            decode()
-        each = (time.process_time() - started) / (20 * len(messages))
-        yield {"task": task, "microseconds_each": each * 1e6}
+
+    def each(decode: Callable[[], object]) -> float:
+        return 1e6 * seconds(decode, repeats=20, clock=time.process_time) / len(messages)
+
+    peer = "json.loads alone", each(lambda: list(map(json.loads, clean)))
+    for what, decode in {
+        "a clean record": lambda: decoder.decode_records(clean),
+        "a record, with 1% broken": lambda: decoder.decode_records(dirty),
+        "a count in a request": lambda: decoder.decode_request(body),
+        "a lane's record": lambda: decoder.decode_records(lanes),
+    }.items():
+        yield Result(f"Decoding {what}", len(messages), each(decode), "CPU µs", *peer, "messages")
 
 
-@click.command()
-@click.option("--rows", default=10_000_000, show_default=True)
-@click.option("--json", "json_path", type=click.Path(path_type=Path))
-def main(rows: int, json_path: Path | None) -> None:
-    results = {"files": list(time_files(rows)), "messages": list(time_messages())}
-    with pl.Config(float_precision=2, fmt_str_lengths=40, tbl_hide_dataframe_shape=True):
-        for table in results.values():
-            print(pl.DataFrame(table))
-    if json_path:
-        json_path.write_text(json.dumps({"rows": rows, **results}, indent=2))
+@timing
+@click.option("--rows", default=10_000_000)
+def main(rows: int) -> Iterator[Result]:
+    for order in ("time", "segment"):
+        yield from time_files(rows, order)
+    yield from time_messages()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Break three replicas, their broker and their database over and over, and count what was lost."""
 
-import json
 import time
 from dataclasses import asdict
 from pathlib import Path
@@ -8,17 +7,17 @@ from tempfile import TemporaryDirectory
 
 import click
 
+from benchmarks.running import Tables, study
 from tests.support.broker import Broker
 from tests.support.fault_run import FaultRun, schedule
 from tests.support.postgres import Postgres
 
 
-@click.command()
-@click.option("--faults", default=54, show_default=True)
-@click.option("--seed", default=0, show_default=True)
+@study
+@click.option("--faults", default=54)
+@click.option("--seed", default=0)
 @click.option("--logs", type=click.Path(path_type=Path), help="Keep the replicas' logs here.")
-@click.option("--json", "json_path", type=click.Path(path_type=Path))
-def main(faults: int, seed: int, logs: Path | None, json_path: Path | None) -> None:
+def main(faults: int, seed: int, logs: Path | None) -> Tables:
     began = time.monotonic()
 
     def announce(kind: str) -> None:
@@ -28,10 +27,7 @@ def main(faults: int, seed: int, logs: Path | None, json_path: Path | None) -> N
         run = FaultRun(logs or Path(scratch), broker, postgres, seed)
         outcome = run.run(schedule(faults, seed), announce)
     results = {"seed": seed, **asdict(outcome), "faults": dict(outcome.faults)}
-    for name, value in results.items():
-        print(f"{name.replace('_', ' '):32}{value}")
-    if json_path:
-        json_path.write_text(json.dumps(results, indent=2))
+    yield "Faults", [{"measure": name, "figure": value} for name, value in results.items()]
     if outcome.failures:
         raise SystemExit("; ".join(outcome.failures))
 

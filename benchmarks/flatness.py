@@ -1,6 +1,5 @@
 """Replay months into a running service, and watch its memory and its store stop growing."""
 
-import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
@@ -8,15 +7,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
-import polars as pl
 
+from benchmarks.running import Row, Tables, study
 from tests.support.counts import START, calm_city, messages
 from tests.support.processes import Server
 
 SHORTEST_RETENTION_DAYS = 64
 
 
-def replay(folder: Path, segments: int, days: int) -> Iterator[dict[str, float]]:
+def replay(folder: Path, segments: int, days: int) -> Iterator[Row]:
     ids, grid = calm_city(segments, days)
     with Server(folder, count_retention_days=SHORTEST_RETENTION_DAYS) as server:
         for day in range(days):
@@ -36,17 +35,12 @@ def replay(folder: Path, segments: int, days: int) -> Iterator[dict[str, float]]
                 }
 
 
-@click.command()
-@click.option("--segments", default=200, show_default=True)
-@click.option("--days", default=100, show_default=True)
-@click.option("--json", "json_path", type=click.Path(path_type=Path))
-def main(segments: int, days: int, json_path: Path | None) -> None:
+@study
+@click.option("--segments", default=200)
+@click.option("--days", default=100)
+def main(segments: int, days: int) -> Tables:
     with TemporaryDirectory() as folder:
-        rows = list(replay(Path(folder), segments, days))
-    with pl.Config(float_precision=1, tbl_rows=-1, tbl_hide_dataframe_shape=True):
-        print(pl.DataFrame(rows))
-    if json_path:
-        json_path.write_text(json.dumps({"segments": segments, "samples": rows}, indent=2))
+        yield f"{segments:,} segments", replay(Path(folder), segments, days)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 Each scenario forks a running engine, and compares the harmed run with its unharmed twin.
 """
 
-import json
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from unittest import mock
@@ -11,27 +11,22 @@ from unittest import mock
 import click
 import numpy as np
 import polars as pl
-from rich.console import Console
-from rich.table import Table
 
 from benchmarks.health_breakage import BREAKAGES, break_models
 from benchmarks.health_runs import Run
+from benchmarks.reference import WARM_UP_DAYS, Reference, without_dead_runs
+from benchmarks.running import Row, Tables, data_option, study
 from learners.arrays import Bools, Floats, Ints
 from learners.timeline import SLOTS_PER_DAY
 from monitoring.sensors import Flags, check_counts
 from service.calendar import Calendar
 from service.counts import INTERVAL_SECONDS
 from service.engine.events import Kind
-from service.files.options import ReadOptions
-from service.files.reading import read_counts
 from sim import faults
 
 FAULT_DAY = 17
-FIRST_SCORED_DAY = 10
 GRACE_INTERVALS = 8
 BREAK_HOURS = (7, 10, 13)
-DEAD_RUN = 48
-"""Equal counts in a row that say nothing about traffic, and so are not scored."""
 
 Figures = Iterator[tuple[str, str]]
 
@@ -40,24 +35,16 @@ class City:
     """One data set, and a run of it that is paused at the start of the fault day."""
 
     def __init__(self, path: Path, segments: int, days: int) -> None:
-        zone = json.loads(path.with_suffix(".json").read_text())["timezone"]
-        reading, self.calendar = read_counts([path], ReadOptions(timezone=zone)), Calendar(zone)
-        self.first_day = self.calendar.day_of(reading.first)
-        self.first = self.calendar.start_of(self.first_day)
-        self.timeline = self.calendar.timeline(self.first_day, self.calendar.day_of(reading.last))
-        self.segment_ids = reading.segment_ids
-        self.all_counts = np.full((len(self.segment_ids), len(self.timeline)), np.nan, np.float32)
-        for batch in reading.batches():
-            self.all_counts[batch.segments, batch.intervals - self.first] = batch.counts
-        stride = -(-len(self.segment_ids) // segments)
-        self.counts = self.all_counts[::stride, self.timeline.day < self.first_day + days]
-        self.truth = _without_dead_runs(self.counts)
+        self.file = file = Reference.read(path)
+        stride = math.ceil(len(file.segment_ids) / segments)
+        self.counts = file.first_days(days)[::stride]
+        self.truth = without_dead_runs(self.counts)
         self.paused = self.run(self.counts)
         self.paused.until(self.day(0))
         self.clean = self.paused.fork().until(self.counts.shape[1])
 
     def run(self, counts: Floats) -> Run:
-        return Run(counts, self.calendar, self.first_day)
+        return Run(counts, Calendar(self.file.zone), self.file.first_day)
 
     def day(self, after_fault: int) -> int:
         return self.paused.start_of(FAULT_DAY + after_fault)
@@ -66,18 +53,21 @@ class City:
         """Every count is an origin, from the first scored day on."""
         known = np.cumsum(~np.isnan(self.counts), 1) >= SLOTS_PER_DAY
         origins = known & ~np.isnan(self.truth)
-        origins[:, : run.start_of(FIRST_SCORED_DAY)] = False
+        origins[:, : run.start_of(WARM_UP_DAYS)] = False
         return float(np.nanmean(run.errors(self.truth)[origins]))
 
 
 def untouched(city: City) -> Figures:
     events = city.paused.events + city.clean.events
-    segment_days = np.isfinite(city.counts).sum() / SLOTS_PER_DAY
+    counted = np.isfinite(city.counts).sum()
     yield "Segments", str(len(city.counts))
-    yield "Segment-days", f"{segment_days:,.0f}"
+    yield "Segment-days", f"{counted / SLOTS_PER_DAY:,.0f}"
     yield "Needless repairs", str(sum(event.kind is Kind.FALLBACK for event in events))
     yield "Lasting changes found", str(sum(event.kind is Kind.CHANGE for event in events))
-    yield "Counts masked", f"{np.count_nonzero(city.clean.flags) / segment_days / 96:.2%}"
+    yield (
+        "Counts masked",
+        f"{np.count_nonzero(city.clean.flags) / counted:.2%}",
+    )
     with mock.patch("service.engine.window.check_counts", _trust_everything):
         unwatched = city.run(city.counts).fork(repair=False).until(city.counts.shape[1])
     assert not unwatched.flags.any()
@@ -142,7 +132,7 @@ def lasting_rise(city: City) -> Figures:
     hit = np.arange(len(city.counts)) % 4 == 2
     run = city.paused.fork(faults.rescale(city.counts, np.s_[hit, city.day(0) :], 1.5))
     twin = city.run(faults.rescale(city.counts, hit, 1.5)).until(city.day(3))
-    truth = _without_dead_runs(twin.counts)
+    truth = without_dead_runs(twin.counts)
     ratios = _ratios(run.until(city.day(4)), twin, truth, city.day(2), city.day(3), hit)
     reported = {event.row for event in run.events_of(Kind.CHANGE)} & set(np.flatnonzero(hit))
     yield "A lasting 50% rise: within 20% two days later", _within(ratios, 0.2)
@@ -150,14 +140,14 @@ def lasting_rise(city: City) -> Figures:
     yield "A lasting 50% rise: repairs", _repairs(run)
 
 
-def against_labels(city: City, path: Path) -> Figures:
+def against_labels(file: Reference, path: Path) -> Figures:
     """Flags over the whole file, against the intervals that its publishers marked as anomalies."""
     labels = pl.read_parquet(path)
-    rows = labels["segment_id"].replace_strict(city.segment_ids, range(len(city.segment_ids)))
-    columns = labels["timestamp"].dt.epoch("s") // INTERVAL_SECONDS - city.first
-    marked = np.zeros(city.all_counts.shape, bool)
+    rows = labels["segment_id"].replace_strict(file.segment_ids, range(len(file.segment_ids)))
+    columns = labels["timestamp"].dt.epoch("s") // INTERVAL_SECONDS - file.first
+    marked = np.zeros(file.counts.shape, bool)
     marked[rows.to_numpy(), columns.to_numpy()] = True
-    flagged = check_counts(city.all_counts, city.timeline, np.full(len(marked), np.nan)) > 0
+    flagged = check_counts(file.counts, file.timeline, np.full(len(marked), np.nan)) > 0
     yield "Flags against labels: precision", f"{marked[flagged].mean():.1%}"
     yield "Flags against labels: recall", f"{flagged[marked].mean():.1%}"
 
@@ -177,16 +167,6 @@ SCENARIOS = {
 
 def _trust_everything(counts: Floats, *_: object) -> Flags:
     return np.zeros(counts.shape, np.uint8)
-
-
-def _without_dead_runs(counts: Floats) -> Floats:
-    truth = counts.copy()
-    for row in truth:
-        present = np.flatnonzero(~np.isnan(row))
-        changes = np.flatnonzero(np.diff(row[present], prepend=-1, append=-1))
-        lengths = np.diff(changes)
-        row[present[np.repeat(lengths >= DEAD_RUN, lengths)]] = np.nan
-    return truth
 
 
 def _ratios(
@@ -213,36 +193,24 @@ def _repairs(run: Run) -> str:
     return str(len(run.events_of(Kind.FALLBACK)))
 
 
-@click.command(help=__doc__)
+@study
 @click.argument("names", nargs=-1)
-@click.option("--data", envvar="ROADCAST_REFERENCE_DATA", required=True, type=Path)
-@click.option("--segments", default=150, show_default=True, help="At most, evenly spread.")
-@click.option("--days", default=45, show_default=True, type=click.IntRange(FAULT_DAY + 5))
+@data_option(required=True)
+@click.option("--segments", default=150, help="At most, evenly spread.")
+@click.option("--days", default=45, type=click.IntRange(FAULT_DAY + 5))
 @click.option("--only", multiple=True, type=click.Choice(list(SCENARIOS)))
-@click.option("--json", "json_path", type=Path)
 def main(
-    names: tuple[str, ...],
-    data: Path,
-    segments: int,
-    days: int,
-    only: tuple[str, ...],
-    json_path: Path | None,
-) -> None:
-    results: dict[str, dict[str, str]] = {}
-    names = names or ("melbourne", "victoria", "aarhus")
-    for name in names:
+    names: tuple[str, ...], data: Path, segments: int, days: int, only: tuple[str, ...]
+) -> Tables:
+    rows: dict[str, Row] = {}
+    for name in names or ("melbourne", "victoria", "aarhus"):
         city = City(data / "counts" / f"{name}.parquet", segments, days)
         figures = [figure for scenario in only or SCENARIOS for figure in SCENARIOS[scenario](city)]
         if (labels := data / "counts" / f"{name}.anomalies.parquet").exists():
-            figures += against_labels(city, labels)
+            figures += against_labels(city.file, labels)
         for measure, figure in figures:
-            results.setdefault(measure, {})[name] = figure
-    table = Table("Measure", *names)
-    for measure, by_city in results.items():
-        table.add_row(measure, *(by_city.get(name, "") for name in names))
-    Console().print(table)
-    if json_path:
-        json_path.write_text(json.dumps(results, indent=2))
+            rows.setdefault(measure, {"measure": measure})[name] = figure
+    yield "Sensor checks and self-repair", rows.values()
 
 
 if __name__ == "__main__":

@@ -3,8 +3,8 @@
 import copy
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
+from benchmarks.reference import ahead
 from learners.arrays import Floats
 from learners.timeline import STEPS
 from service.calendar import Calendar
@@ -57,8 +57,7 @@ class Run:
 
     def errors(self, truth: Floats) -> Floats:
         """Absolute errors by segment, origin and step."""
-        padded = np.pad(truth, ((0, 0), (0, STEPS)), constant_values=np.nan)
-        return np.abs(self.forecasts - sliding_window_view(padded[:, 1:], STEPS, axis=1))
+        return np.abs(self.forecasts - ahead(truth))
 
     def events_of(self, kind: Kind) -> list[Event]:
         return [event for event in self.events if event.kind is kind]

@@ -4,7 +4,6 @@
 """
 
 import copy
-import json
 import os
 import subprocess
 import sys
@@ -15,8 +14,9 @@ from tempfile import TemporaryDirectory
 
 import click
 import numpy as np
-import polars as pl
 
+from benchmarks.reference import WARM_UP_DAYS, Reference
+from benchmarks.running import Row, Tables, data_option, study
 from learners.timeline import SLOTS_PER_DAY, STEPS
 from service.backtest.outcomes import Outcomes, Scope, backtest
 from service.backtest.tally import Tally
@@ -28,12 +28,10 @@ from service.engine.issuing import issue
 from service.engine.offline import walk
 from service.engine.policy import Policy
 from service.engine.segments import Segment
-from service.files import ReadOptions, counts_frame, read_counts, write_table
+from service.files import counts_frame, write_table
 from service.runtime import Service
 from service.settings import Settings
 
-Row = dict[str, object]
-WARM_UP_DAYS = 10
 ORIGIN_STRIDE = 13
 """Shares no factor with a day's 96 intervals, so every time of day is sampled."""
 GAINS = (1.0, 0.9, 0.7, 1.3)
@@ -44,18 +42,9 @@ class Counts:
     """The start of a reference set. Intervals are counted from its first midnight."""
 
     def __init__(self, data: Path, name: str, days: int) -> None:
-        self.name = name
-        self.zone = json.loads((data / f"counts/{name}.json").read_text())["timezone"]
-        reading = read_counts([data / f"counts/{name}.parquet"], ReadOptions(timezone=self.zone))
-        calendar = Calendar(self.zone)
-        self.first, self.ids = (
-            calendar.start_of(calendar.day_of(reading.first)),
-            reading.segment_ids,
-        )
-        self.grid = np.full((len(self.ids), days * SLOTS_PER_DAY), np.nan, np.float32)
-        for batch in reading.batches():
-            cut = batch[batch.intervals < self.first + self.grid.shape[1]]
-            self.grid[cut.segments, cut.intervals - self.first] = cut.counts
+        file, width = Reference.read(data / f"counts/{name}.parquet"), days * SLOTS_PER_DAY
+        self.name, self.zone, self.first, self.ids = name, file.zone, file.first, file.segment_ids
+        self.grid = np.pad(file.counts, ((0, 0), (0, width)), constant_values=np.nan)[:, :width]
 
     def batches(self, stop: int | None = None) -> Iterator[CountBatch]:
         return CountBatch.from_grid(self.ids, self.first, self.grid[:, :stop]).split(50_000)
@@ -163,38 +152,22 @@ def far_steps(counts: Counts) -> Row:
     }
 
 
-def report(tables: dict[str, list[Row]], json_path: Path | None) -> None:
-    with pl.Config(float_precision=3, tbl_hide_dataframe_shape=True, tbl_rows=-1):
-        for title, table in tables.items():
-            print(title, pl.DataFrame(table), sep="\n")
-    if json_path:
-        json_path.write_text(json.dumps(tables, indent=2))
-
-
-@click.group()
-def main() -> None:
-    pass
-
-
-@main.command()
-@click.option("--data", envvar="ROADCAST_REFERENCE_DATA", required=True, type=Path)
-@click.option("--json", "json_path", type=Path)
-def accuracy(data: Path, json_path: Path | None) -> None:
+@study
+@data_option(required=True)
+def accuracy(data: Path) -> Tables:
+    """Errors after an import, after a swap, and a day ahead."""
     melbourne, victoria = Counts(data, "melbourne", 31), Counts(data, "victoria", 45)
     cuts = Counts(data, "toronto", 45), Counts(data, "victoria", 12)
-    tables = {
-        "Import and serve, against the backtest": list(map(import_against_backtest, cuts)),
-        "A swapped detector's first day": [*swaps(melbourne, (16, 20)), *swaps(victoria, (19, 23))],
-        "Steps 9 to 96": [far_steps(melbourne), far_steps(victoria)],
-    }
-    report(tables, json_path)
+    yield "Import and serve, against the backtest", map(import_against_backtest, cuts)
+    yield "A swap's first day", [*swaps(melbourne, (16, 20)), *swaps(victoria, (19, 23))]
+    yield "Steps 9 to 96", [far_steps(melbourne), far_steps(victoria)]
 
 
-@main.command()
-@click.option("--days", default=365, show_default=True)
-@click.option("--segments", default=3000, show_default=True)
-@click.option("--json", "json_path", type=Path)
-def year(days: int, segments: int, json_path: Path | None) -> None:
+@study
+@click.option("--days", default=365)
+@click.option("--segments", default=3000)
+def year(days: int, segments: int) -> Tables:
+    """The time and memory of importing and exporting simulated counts."""
     with TemporaryDirectory() as folder:
         file, data_dir = Path(folder, "counts.parquet"), Path(folder, "data")
         size = ("--days", days, "--segments", segments, "--start", "2025-01-06")
@@ -206,8 +179,8 @@ def year(days: int, segments: int, json_path: Path | None) -> None:
         }
         rows = [{"task": task} | roadcast(*line, data_dir=data_dir) for task, line in tasks.items()]
         stored = sum(path.stat().st_size for path in data_dir.iterdir()) / 2**20
-    report({f"{days} days of {segments:,} segments, {stored:.0f} MB stored": rows}, json_path)
+    yield f"{days} days of {segments:,} segments, {stored:.0f} MB stored", rows
 
 
 if __name__ == "__main__":
-    main()
+    click.Group(commands=[accuracy, year], help=__doc__)()

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from benchmarks.accuracy_cases import Case, ahead
+from benchmarks.accuracy_cases import Case
+from benchmarks.reference import ahead
 from learners.arrays import Floats
-from learners.timeline import SLOTS_PER_DAY, STEPS
-
-WEEK = 7 * SLOTS_PER_DAY
+from learners.timeline import SLOTS_PER_DAY, STEPS, WEEK
 
 
 def carried_forward(counts: Floats) -> Floats:

@@ -6,10 +6,11 @@ from lightgbm import LGBMRegressor
 from mlforecast import MLForecast
 from mlforecast.lag_transforms import RollingMean, SeasonalRollingMean
 
-from benchmarks.accuracy_cases import Case, ahead
-from benchmarks.peers.baselines import WEEK, filled
+from benchmarks.accuracy_cases import Case
+from benchmarks.peers.baselines import filled
+from benchmarks.reference import ahead
 from learners.arrays import Bools, Floats, Ints
-from learners.timeline import SLOTS_PER_DAY, STEPS
+from learners.timeline import SLOTS_PER_DAY, STEPS, WEEK
 
 WINDOW_DAYS = 10
 ROWS = 100_000

@@ -4,9 +4,9 @@ import numpy as np
 from river.time_series import HoltWinters
 
 from benchmarks.accuracy_cases import Case
-from benchmarks.peers.baselines import WEEK, filled, last_value
+from benchmarks.peers.baselines import filled, last_value
 from learners.arrays import Bools, Floats
-from learners.timeline import STEPS
+from learners.timeline import STEPS, WEEK
 
 
 def forecast(case: Case, sample: Bools) -> Floats:

@@ -7,11 +7,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 
-from benchmarks.accuracy_cases import Case, ahead
+from benchmarks.accuracy_cases import Case
 from benchmarks.peers.baselines import filled, last_value
+from benchmarks.reference import ahead
 from learners.arrays import Bools, Floats
+from learners.paper_network import LAGS
 
-LAGS = 8
 WINDOW_DAYS = 10
 
 
