@@ -8,9 +8,19 @@ import numpy as np
 from learners.arrays import Bools, Floats, Ints
 
 INTERVAL_SECONDS = 900
+HOUR_SECONDS = 3600
 MAX_ID_LENGTH = 200
 MAX_COUNT = 60_000
 """Far above any road's quarter-hour, and within what the engine's half-precision arrays hold."""
+
+
+def id_fault(text: str) -> str | None:
+    """What keeps this text from being an id, if anything."""
+    if len(text) > MAX_ID_LENGTH:
+        return f"is longer than {MAX_ID_LENGTH} characters"
+    if "\0" in text:
+        return "holds a NUL character"
+    return None if text.strip() else "is blank"
 
 
 @dataclass(frozen=True)

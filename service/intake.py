@@ -11,11 +11,12 @@ from monitoring.metrics import Metrics
 from service.calendar import interval_at, moment_of
 from service.counts import CountBatch
 from service.engine.clock import NEVER
-from service.messages import Decoded, Reject
+from service.messages import Cause, Decoded, Reject
 from service.parts import Parts
 from service.settings import Settings
 from service.store.counts import append_counts
 from service.store.database import Transaction
+from service.store.doubts import cast_doubt, without_doubted
 from service.store.follower import Follower
 from service.store.parts import merge_parts
 from service.store.segments import Register
@@ -35,6 +36,11 @@ class Delivery:
     """For each item accepted, its interval, if training should wait for these messages."""
     label_suffix: str = ""
     """Sets deliveries of anything but counts apart in the metrics."""
+
+    @property
+    def is_worth_writing(self) -> bool:
+        """A message that is off the grid is refused, but may put stored counts in doubt."""
+        return len(self.sources) > 0 or any(each.cause == Cause.OFF_GRID for each in self.rejects)
 
     def tally(self, metrics: Metrics, transport: str) -> None:
         source = transport + self.label_suffix
@@ -59,19 +65,27 @@ class Intake:
         whole = self._check(decoded.batch, decoded.sources, rejects)
         partial = self._check(decoded.parts, decoded.part_sources, rejects)
         batch, parts = decoded.batch[whole], decoded.parts[partial]
-
-        def write(transaction: Transaction) -> None:
-            batches = [batch]
-            if len(parts):
-                batches.append(merge_parts(transaction.connection, parts))
-            write_counts(transaction, self._register, batches, self._clock())
-
+        strays = decoded.strays
+        if len(strays):  # They have been refused already, so they need no second reason.
+            strays = strays[self._check(strays, strays.segments, rejects=[])]
         return Delivery(
-            write,
+            lambda transaction: self._write(transaction, batch, parts, strays),
             sorted(rejects),
             np.concatenate([decoded.sources[whole], decoded.part_sources[partial]]),
             np.concatenate([batch.intervals, parts.intervals]),
         )
+
+    def _write(
+        self, transaction: Transaction, batch: CountBatch, parts: Parts, strays: CountBatch
+    ) -> None:
+        connection = transaction.connection
+        batches = [cast_doubt(connection, strays)] if len(strays) else []
+        if self._settings.period_seconds is None:
+            batch, parts = without_doubted(connection, batch), without_doubted(connection, parts)
+        batches.append(batch)
+        if len(parts):
+            batches.append(merge_parts(connection, parts))
+        write_counts(transaction, self._register, batches, self._clock())
 
     def _check(self, counts: CountBatch | Parts, sources: Ints, rejects: list[Reject]) -> Bools:
         fleet, settings, intervals = self._follower.fleet, self._settings, counts.intervals

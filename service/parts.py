@@ -1,7 +1,9 @@
 """Lanes and sub-intervals, and the one rule that sums them into counts, for files and messages."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,6 +12,16 @@ from service.counts import INTERVAL_SECONDS, MAX_COUNT, CountBatch
 
 LANE_GRACE = 96
 """A lane is expected from this many intervals before its first report to as many after its last."""
+_TOTALS = {"total", "totals", "grandtotal", "subtotal", "subtotals", "sum", "summe", "gesamt"}
+_TOTALS |= {"all", "alllanes", "combined"}
+
+Name = TypeVar("Name", bound=Hashable)
+
+
+@lru_cache(maxsize=4096)
+def is_total(lane_id: str) -> bool:
+    """Whether this names the whole road, and so no lane."""
+    return not lane_id or "".join(filter(str.isalnum, lane_id.casefold())) in _TOTALS
 
 
 @dataclass(frozen=True)
@@ -20,7 +32,7 @@ class Parts:
     lane_ids: Sequence[str]
     segments: Ints
     lanes: Ints
-    """Each part's index into `lane_ids`, where the empty id stands for the whole road."""
+    """Each part's index into `lane_ids`."""
     starts: Ints
     """Seconds since 1970-01-01 UTC."""
     seconds: Ints
@@ -40,7 +52,10 @@ class Parts:
 
 @dataclass(frozen=True)
 class LaneSpans:
-    """For each lane of each segment, the first and last interval in which it reported."""
+    """For each lane of each segment, the first and last interval in which it reported.
+
+    Totals have no span.
+    """
 
     segments: Ints
     first: Ints
@@ -54,32 +69,42 @@ class LaneSpans:
         asked = (segments.astype(np.int64) << 32) + intervals
         return np.searchsorted(opened, asked, "right") - np.searchsorted(closed, asked, "left")
 
+    def redundant(self, parts: Parts) -> Bools:
+        """Marks the totals of roads whose lanes are expected singly."""
+        marks: Bools = np.array(list(map(is_total, parts.lane_ids)), bool)[parts.lanes]
+        if marks.any() and len(self.segments):
+            return marks & (self.expected(parts.segments, parts.intervals) > 0)
+        return np.zeros(len(parts), bool)
+
 
 def sum_parts(parts: Parts, spans: LaneSpans) -> CountBatch:
     """One count for each segment and interval that has parts, ordered by interval, then segment.
 
-    It is NaN unless the parts of every expected lane cover the interval exactly once.
+    It is NaN unless the parts of every expected lane cover the interval exactly once. A total
+    counts only where no lane is expected.
     """
     if not len(parts):
         return CountBatch(parts.segment_ids, parts.segments, parts.intervals, parts.counts)
+    counted = ~spans.redundant(parts)
+    seconds, counts = np.where(counted, parts.seconds, 0), np.where(counted, parts.counts, 0)
     cells = parts.intervals * len(parts.segment_ids) + parts.segments
     # Laying an interval's lanes end to end lets one comparison find every overlap.
     places = parts.lanes.astype(np.int64) * INTERVAL_SECONDS + parts.starts % INTERVAL_SECONDS
     order = np.lexsort((places, cells))
-    cells, places, seconds = cells[order], places[order], parts.seconds[order].astype(np.int64)
+    cells, places, seconds, counts = cells[order], places[order], seconds[order], counts[order]
     opens = np.r_[True, cells[1:] != cells[:-1]]
     overlaps = ~opens & np.r_[False, places[1:] < (places + seconds)[:-1]]
 
     heads = np.flatnonzero(opens)
     intervals, segments = np.divmod(cells[heads], len(parts.segment_ids))
-    totals = np.add.reduceat(np.where(overlaps, np.nan, parts.counts[order]), heads, dtype=float)
-    due = spans.expected(segments, intervals) * INTERVAL_SECONDS
+    totals = np.add.reduceat(np.where(overlaps, np.nan, counts), heads, dtype=float)
+    due = np.maximum(spans.expected(segments, intervals), 1) * INTERVAL_SECONDS
     usable = (np.add.reduceat(seconds, heads) == due) & (totals <= MAX_COUNT)
-    counts = np.where(usable, totals, np.nan).astype(np.float32)
-    return CountBatch(parts.segment_ids, segments, intervals, counts)
+    totals[~usable] = np.nan
+    return CountBatch(parts.segment_ids, segments, intervals, totals.astype(np.float32))
 
 
-def numbered(names: Sequence[str]) -> tuple[list[str], Ints]:
+def numbered(names: Sequence[Name]) -> tuple[list[Name], Ints]:
     """The distinct names in order of appearance, and the index of each name among them."""
     distinct = list(dict.fromkeys(names))
     if len(distinct) == len(names):

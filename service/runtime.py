@@ -102,7 +102,7 @@ class Service:
 
     def accept(self, delivery: Delivery) -> None:
         """Returns once the delivery is durable and shows in this replica's forecasts."""
-        if len(delivery.sources):
+        if delivery.is_worth_writing:
             with self.store.write() as transaction:
                 delivery.write(transaction)
         delivery.tally(self.metrics, "http")

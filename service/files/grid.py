@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from learners.arrays import Ints
-from service.counts import INTERVAL_SECONDS
+from service.counts import HOUR_SECONDS, INTERVAL_SECONDS
 
-_HOUR = 3600
 _FIT = 0.8
 """A grid must hold more than this share of the stamps. The next coarser one holds half at most."""
 _OWN_EVIDENCE = 24
@@ -40,7 +39,7 @@ class Grid:
         return (phase < 0 if self.closing else phase <= self.slack).astype(np.int64)
 
     def __str__(self) -> str:
-        if self.step >= _HOUR:
+        if self.step >= HOUR_SECONDS:
             return "an hour or more"
         minutes, seconds = divmod(self.step, 60)
         return f"{self.step} seconds" if seconds else f"{minutes} minute{'s' * (minutes > 1)}"
@@ -53,7 +52,7 @@ _USUAL = GRIDS.index(Grid(INTERVAL_SECONDS))
 
 # Seconds of the hour that lie on the same grids are tallied together, which keeps tallies small.
 _MEMBERSHIP, _KIND_OF_SECOND = np.unique(
-    np.array([grid.holds(np.arange(_HOUR)) for grid in GRIDS]).T, axis=0, return_inverse=True
+    np.array([grid.holds(np.arange(HOUR_SECONDS)) for grid in GRIDS]).T, axis=0, return_inverse=True
 )
 _KINDS = len(_MEMBERSHIP)
 
@@ -69,7 +68,7 @@ class Phases:
     def add(self, series: Ints, stamps: Ints, series_count: int) -> None:
         if (growth := series_count * _KINDS - len(self.tally)) > 0:
             self.tally = np.pad(self.tally, (0, growth))
-        places = series.astype(np.int64) * _KINDS + _KIND_OF_SECOND.take(stamps % _HOUR)
+        places = series.astype(np.int64) * _KINDS + _KIND_OF_SECOND.take(stamps % HOUR_SECONDS)
         np.add.at(self.tally, places, np.int32(1))
         if not self.is_telling:
             self.distinct.update(np.unique(stamps)[:4].tolist())

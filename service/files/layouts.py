@@ -93,7 +93,6 @@ SEGMENT = tuple(
 """The first of these that a table has names its segments. The last may well be something else."""
 LANE = re.compile(f"(lane|spur|fahrstreifen|carril|voie){_ID}")
 ONE_LANE = re.compile(r"(count|flow|volume)?lane\d+(count|flow|volume)?")
-TOTAL = re.compile("(grand|sub)?totals?|sum|summe|gesamt|all|alllanes|combined")
 COUNT = re.compile(
     "(total|all|traffic|n|num|numberof|hourly)?(motor)?"
     "((vehicle|veh)?(counts?|volume|vol|flow|flowrate)|vehicles|veh|traffic|vph|intensity"

@@ -7,18 +7,16 @@ from itertools import pairwise
 import numpy as np
 
 from learners.arrays import Bools, Floats, Ints
-from service.counts import INTERVAL_SECONDS, MAX_COUNT, CountBatch
-from service.files import layouts
+from service.counts import HOUR_SECONDS, INTERVAL_SECONDS, MAX_COUNT, CountBatch
 from service.files.grid import GRIDS, common_grid
 from service.files.report import Report
 from service.files.scan import Scanned
 from service.files.scratch import ROWS_PER_MARK
-from service.parts import LANE_GRACE, LaneSpans, Parts, numbered, sum_parts
+from service.parts import LANE_GRACE, LaneSpans, Parts, is_total, numbered, sum_parts
 from service.stamps import LATEST
 
 WINDOW_ROWS = 500_000
 CONFLICTS = "times with different counts for one segment"
-_HOUR = 3600
 _REACH = 2 * INTERVAL_SECONDS
 """A stamp is less than this far from the start of its period."""
 
@@ -46,7 +44,7 @@ class Merger:
         self._numbers = [np.array([numbers[name] for name in file.series]) for file in self._files]
         self.segment_ids, self._segment_of = numbered([segment for segment, _ in self._series])
         self._lane_ids, self._lane_of = numbered([lane for _, lane in self._series])
-        self._spans, self._is_total = self._lane_spans()
+        self._spans = self._lane_spans()
         fallback = common_grid([file.phases for file in self._files])
         self._grids = [self._grids_of(file, fallback) for file in self._files]
 
@@ -82,35 +80,22 @@ class Merger:
         self._report.understood(file.name, file.facts | {"Step": step_fact})
         return grids
 
-    def _lane_spans(self) -> tuple[LaneSpans, Bools]:
-        """Also marks the series that are totals of the lanes beside them."""
+    def _lane_spans(self) -> LaneSpans:
         first, last = np.full(len(self._series), LATEST), np.zeros(len(self._series), np.int64)
         for file, numbers in zip(self._files, self._numbers, strict=True):
             np.minimum.at(first, numbers, file.first)
             np.maximum.at(last, numbers, file.last)
-        first, last = first // INTERVAL_SECONDS, last // INTERVAL_SECONDS
-        says_total = [bool(layouts.TOTAL.fullmatch(layouts.plain(lane))) for lane in self._lane_ids]
-        is_total = np.array(says_total)[self._lane_of]
-        is_total &= np.isin(self._segment_of, self._segment_of[~is_total & (last > 0)])
-        lanes = np.flatnonzero(~is_total & (last > 0))
-        spans = LaneSpans(self._segment_of[lanes], first[lanes], last[lanes])
-
-        opened, closed = (
-            np.full(len(self.segment_ids), LATEST),
-            np.zeros(len(self.segment_ids), int),
-        )
-        np.minimum.at(opened, spans.segments, spans.first)
-        np.maximum.at(closed, spans.segments, spans.last)
-        absence = np.maximum(
-            spans.first - opened[spans.segments], closed[spans.segments] - spans.last
-        )
-        if len(brief := lanes[absence > LANE_GRACE]):
+        is_lane = np.array([not is_total(lane) for _, lane in self._series])
+        lanes = np.flatnonzero(is_lane & (last > 0))
+        first, last = first[lanes] // INTERVAL_SECONDS, last[lanes] // INTERVAL_SECONDS
+        spans = LaneSpans(self._segment_of[lanes], first, last)
+        if len(brief := lanes[_absence(spans) > LANE_GRACE]):
             segment, lane = self._series[brief[0]]
             self._report.notes.append(
                 f"Lanes that start late or stop early: {len(brief):,}, such as {lane!r} of "
                 f"{segment!r}. More than a day from their counts, the other lanes are summed alone."
             )
-        return spans, is_total
+        return spans
 
     def _windows(self) -> Iterator[tuple[int, int]]:
         """Ranges of whole intervals, in seconds, each with about WINDOW_ROWS rows."""
@@ -144,11 +129,9 @@ class Merger:
             return lost
 
         if file.per_hour:
-            counts = counts * (step / _HOUR).astype(np.float32)
+            counts = counts * (step / HOUR_SECONDS).astype(np.float32)
         if not _USABLE[used].all():
             keep ^= drop("counts of segments whose step does not divide 15 minutes", ~_USABLE[grid])
-        if self._is_total.any():
-            keep ^= drop("totals of lanes that are also given singly", self._is_total[series])
         counts[drop(f"counts over {MAX_COUNT:,}", counts > MAX_COUNT)] = np.nan
         # A count beside a stray one may cover only the time up to it, so infinity spoils both.
         counts[drop("counts off the time grid", astray & (counts >= 0))] = np.inf
@@ -188,6 +171,11 @@ class Merger:
             return CountBatch(self.segment_ids, segments, starts // INTERVAL_SECONDS, counts)
         lanes = self._lane_of[series]
         parts = Parts(self.segment_ids, self._lane_ids, segments, lanes, starts, seconds, counts)
+        self._report.drop(
+            "totals of lanes that are also given singly",
+            self._spans.redundant(parts),
+            lambda row: self._show(series[row], starts[row]),
+        )
         batch = sum_parts(parts, self._spans)
         incomplete = np.isnan(batch.counts)
         self._report.drop(
@@ -203,3 +191,13 @@ class Merger:
     def _show(self, series: int, seconds: int) -> str:
         segment, lane = self._series[series]
         return f"{segment!r}{f' lane {lane.strip()!r}' if lane else ''} at {utc_text(int(seconds))}"
+
+
+def _absence(spans: LaneSpans) -> Ints:
+    """By how many intervals each lane starts later, or stops earlier, than its segment."""
+    heads = np.flatnonzero(np.diff(spans.segments, prepend=-1))
+    lanes = np.diff(heads, append=len(spans.segments))
+    opened = np.minimum.reduceat(spans.first, heads).repeat(lanes)
+    closed = np.maximum.reduceat(spans.last, heads).repeat(lanes)
+    absence: Ints = np.maximum(spans.first - opened, closed - spans.last)
+    return absence

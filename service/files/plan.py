@@ -14,6 +14,7 @@ from service.files.dates import DAY, parse_clock
 from service.files.header import Column, Table, listed
 from service.files.layouts import Layout
 from service.files.options import ReadOptions, Stamp
+from service.parts import is_total
 
 _SLOTS_IN_A_DAY = (24, 48, 96, 144, 288, 480, 1440)
 
@@ -202,7 +203,7 @@ def _count_columns(columns: Sequence[Column], may_be_wide: bool) -> list[Column]
     others = [column for column in numbers if column not in named and column not in lanes]
     if len(named) == 1 and not (may_be_wide and others):
         return named
-    details = [column for column in numbers if not column.is_called(layouts.TOTAL)]
+    details = [column for column in numbers if not is_total(column.key)]
     # Numbers beside a column called "value" are more likely ids than segments.
     may_be_wide &= len(details) == 1 or all(column.key != "value" for column in details)
     if not named and details and (may_be_wide or details == lanes):

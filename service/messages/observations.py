@@ -5,27 +5,44 @@ from collections.abc import Mapping
 from datetime import UTC, tzinfo
 from typing import Any, NamedTuple
 
-from service.counts import INTERVAL_SECONDS, MAX_COUNT
-from service.messages.rejects import Cause, bad_value
+from service.counts import HOUR_SECONDS, INTERVAL_SECONDS, MAX_COUNT
+from service.messages.rejects import BadMessage, Cause, bad_value
 from service.messages.settings import MessageSettings
 from service.messages.values import as_number, parse_segment_id, parse_timestamp, required
 
 LATE_SECONDS = 5
 """A device's clock may stamp a boundary this much late."""
+STRAY_SECONDS = 60
+"""A stamp nearer than this to a quarter-hour shows a poor clock, rather than a shorter period."""
 
 Message = Mapping[str, Any]
 
 
-class Observation(NamedTuple):
-    segment_id: str
+class Slot(NamedTuple):
+    """What a count covers. The empty lane is the whole road."""
+
     lane: str
     start: int
     seconds: int
+
+
+class Observation(NamedTuple):
+    segment_id: str
+    slot: Slot
     vehicles: float
 
-    @property
-    def is_whole(self) -> bool:
-        return not self.lane and self.seconds == INTERVAL_SECONDS
+
+class Stray(NamedTuple):
+    """A message of unknown length, stamped well inside an interval."""
+
+    segment_id: str
+    interval: int
+
+
+class _StrayStamp(BadMessage):
+    def __init__(self, reason: str, interval: int) -> None:
+        super().__init__(Cause.OFF_GRID, reason)
+        self.interval = interval
 
 
 class Observer:
@@ -33,84 +50,100 @@ class Observer:
         self._settings = settings
         self._zone = zone
 
-    def observe(self, message: object) -> Observation:
+    def observe(self, message: object, strays: list[Stray]) -> Observation:
+        """Raises BadMessage. If the message is a stray, it is first added to `strays`."""
         if not isinstance(message, dict):
             raise bad_value(Cause.MALFORMED, "the message", message, "is not an object")
         if str(message.get("type")).endswith("TrafficFlowObserved"):
-            return self._fiware({name: _unwrapped(value) for name, value in message.items()})
-        return self._plain(message)
+            message = {name: _unwrapped(value) for name, value in message.items()}
+            segment_id = _fiware_segment(message)
+            slot_of, count_field = self._fiware_slot, "intensity"
+        else:
+            field = self._settings.segment_field
+            segment_id = parse_segment_id(required(message, field, Cause.SEGMENT_ID), field)
+            slot_of, count_field = self._plain_slot, self._settings.count_field
+        try:
+            slot = slot_of(message)
+        except _StrayStamp as fault:
+            strays.append(Stray(segment_id, fault.interval))
+            raise
+        return Observation(segment_id, slot, self._vehicles(message, count_field, slot.seconds))
 
-    def start_of(self, stamp: object, seconds: int) -> int:
-        """The start of the period that a plain message's timestamp marks."""
-        field = self._settings.time_field
+    def slot(self, lane: object, stamp: object, period: object) -> Slot:
+        """From the values of a plain message's fields."""
+        settings, field = self._settings, self._settings.time_field
         moment = parse_timestamp(stamp, self._zone, field)
-        return _on_grid(moment, seconds, self._settings.stamp, field, stamp)
+        seconds = None if period is None else _period(period, settings.period_field)
+        label = _label(lane, settings.lane_field)
+        return Slot(label, *self._on_grid(moment, seconds, settings.stamp, field, stamp))
 
-    def _plain(self, message: Message) -> Observation:
+    def _plain_slot(self, message: Message, /) -> Slot:
         settings = self._settings
-        segment = required(message, settings.segment_field, Cause.SEGMENT_ID)
         stamp = required(message, settings.time_field, Cause.TIMESTAMP)
-        count = required(message, settings.count_field, Cause.COUNT)
-        period = message.get(settings.period_field)
-        seconds = (
-            settings.period_seconds if period is None else _period(period, settings.period_field)
-        )
-        return Observation(
-            parse_segment_id(segment, settings.segment_field),
-            _label(message, settings.lane_field),
-            self.start_of(stamp, seconds),
-            seconds,
-            self._vehicles(count, settings.count_field, seconds),
-        )
+        lane, period = message.get(settings.lane_field), message.get(settings.period_field)
+        return self.slot(lane, stamp, period)
 
-    def _fiware(self, entity: Message) -> Observation:
-        field = "refRoadSegment" if entity.get("refRoadSegment") else "id"
-        segment = parse_segment_id(required(entity, field, Cause.SEGMENT_ID), field)
-        # A count of one kind of vehicle must neither replace the road's total nor add to it.
-        if kind := _label(entity, "vehicleType"):
-            segment = parse_segment_id(f"{segment}/{kind}", field)
-        lane = f"{_label(entity, 'laneDirection')} {_label(entity, 'laneId')}".strip()
-        start, seconds = self._fiware_period(entity)
-        count = required(entity, "intensity", Cause.COUNT)
-        return Observation(
-            segment, lane, start, seconds, self._vehicles(count, "intensity", seconds)
-        )
-
-    def _fiware_period(self, entity: Message) -> tuple[int, int]:
+    def _fiware_slot(self, entity: Message, /) -> Slot:
         """The data model's times are UTC, whether or not they say so."""
-        field = "dateObservedFrom"
+        lane = " ".join(_label(entity.get(name), name) for name in ("laneDirection", "laneId"))
+        field, stamp = "dateObservedFrom", "start"
         opening, closing = entity.get(field), entity.get("dateObservedTo")
-        stamp = "start"
+        observed = entity.get("dateObserved")
         if not (opening and closing):
-            if not opening or "/" in str(entity.get("dateObserved")):
+            closing = None
+            if isinstance(observed, str) and "/" in observed:
+                field, (opening, _, closing) = "dateObserved", observed.partition("/")
+            elif not opening:
                 field, stamp = "dateObserved", self._settings.stamp
                 opening = required(entity, field, Cause.TIMESTAMP)
-            closing = None
-            if isinstance(opening, str) and "/" in opening:
-                opening, _, closing = opening.partition("/")
-                stamp = "start"
-        moment = parse_timestamp(opening, UTC, field)
-        seconds = self._settings.period_seconds
+        moment, seconds = parse_timestamp(opening, UTC, field), None
         if closing is not None:
             length = parse_timestamp(closing, UTC, "the period's end") - moment
             # A period may end on its last second, as 08:00:00/08:04:59 does.
             seconds = _period(round(length / 5) * 5, "the period in seconds,")
-        return _on_grid(moment, seconds, stamp, field, opening), seconds
+        return Slot(lane.strip(), *self._on_grid(moment, seconds, stamp, field, opening))
 
-    def _vehicles(self, value: object, field: str, seconds: int) -> float:
+    def _on_grid(
+        self, moment: float, stated: int | None, stamp: str, field: str, value: object
+    ) -> tuple[int, int]:
+        """The start and length of the period that a moment marks."""
+        stated = stated or self._settings.period_seconds
+        seconds = stated or INTERVAL_SECONDS
+        # An end stamp may also be the period's last minute or second: 08:14 or 08:14:59.
+        early = 0 if stamp == "start" else 60 if seconds > 60 else 1
+        boundary = int((moment + early) // seconds) * seconds
+        if moment - boundary <= LATE_SECONDS:
+            return boundary if stamp == "start" else boundary - seconds, seconds
+        fault = bad_value(
+            Cause.OFF_GRID, field, value, f"is not the {stamp} of a {seconds}-second period"
+        )
+        if not stated and STRAY_SECONDS <= moment - boundary < seconds - STRAY_SECONDS:
+            advice = "so the counts beside it are taken as missing: set ROADCAST_PERIOD_SECONDS"
+            raise _StrayStamp(f"{fault}, {advice}", boundary // INTERVAL_SECONDS)
+        raise BadMessage(fault.cause, f"{fault}: see ROADCAST_PERIOD_SECONDS and ROADCAST_STAMP")
+
+    def _vehicles(self, message: Message, field: str, seconds: int) -> float:
+        value = required(message, field, Cause.COUNT)
         if value is None or value == "":
             return math.nan
         number = as_number(value)
         if number is None:
             raise bad_value(Cause.COUNT, field, value, "is not a number")
-        vehicles = number * seconds / 3600 if self._settings.per_hour else number
+        vehicles = number * (seconds / HOUR_SECONDS) if self._settings.per_hour else number
         if vehicles > MAX_COUNT:
             raise bad_value(Cause.COUNT, field, value, f"is over {MAX_COUNT:,} vehicles")
         return vehicles if vehicles >= 0 else math.nan
 
 
-def _label(message: Message, field: str) -> str:
-    value = message.get(field)
+def _fiware_segment(entity: Message) -> str:
+    field = "refRoadSegment" if entity.get("refRoadSegment") else "id"
+    segment_id = parse_segment_id(required(entity, field, Cause.SEGMENT_ID), field)
+    # A count of one kind of vehicle must neither replace the road's total nor add to it.
+    kind = _label(entity.get("vehicleType"), "vehicleType")
+    return parse_segment_id(f"{segment_id}/{kind}", field) if kind else segment_id
+
+
+def _label(value: object, field: str) -> str:
     return "" if value is None or value == "" else parse_segment_id(value, field, Cause.LANE)
 
 
@@ -119,21 +152,6 @@ def _period(value: object, field: str) -> int:
     if seconds is None or not seconds >= 1 or seconds % 1 or INTERVAL_SECONDS % seconds:
         raise bad_value(Cause.PERIOD, field, value, f"does not divide {INTERVAL_SECONDS} seconds")
     return int(seconds)
-
-
-def _on_grid(moment: float, seconds: int, stamp: str, field: str, value: object) -> int:
-    # An end stamp may also be the period's last minute or second: 08:14 or 08:14:59.
-    early = 0 if stamp == "start" else 60 if seconds > 60 else 1
-    boundary = int((moment + early) // seconds) * seconds
-    if moment - boundary > LATE_SECONDS:
-        raise bad_value(
-            Cause.OFF_GRID,
-            field,
-            value,
-            f"is not the {stamp} of a {seconds}-second period: "
-            "see ROADCAST_PERIOD_SECONDS and ROADCAST_STAMP",
-        )
-    return boundary if stamp == "start" else boundary - seconds
 
 
 def _unwrapped(attribute: object) -> object:

@@ -15,8 +15,8 @@ class MessageSettings(BaseModel):
     period_field: str = Field(
         "period_seconds", description="The field that gives the seconds counted, if there is one."
     )
-    period_seconds: int = Field(
-        INTERVAL_SECONDS, gt=0, description="The seconds counted by a message that does not say."
+    period_seconds: int | None = Field(
+        None, gt=0, description="The seconds counted by a message that does not say, if known."
     )
     stamp: Literal["start", "end"] = Field(
         "start", description="Which end of its period a message's timestamp marks."
@@ -33,8 +33,8 @@ class MessageSettings(BaseModel):
 
     @field_validator("period_seconds")
     @classmethod
-    def _divides_an_interval(cls, seconds: int) -> int:
-        if INTERVAL_SECONDS % seconds:
+    def _divides_an_interval(cls, seconds: int | None) -> int | None:
+        if seconds and INTERVAL_SECONDS % seconds:
             raise ValueError(f"must divide {INTERVAL_SECONDS}, as 60, 180 and 300 do")
         return seconds
 

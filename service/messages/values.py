@@ -5,12 +5,14 @@ import re
 from collections.abc import Mapping
 from datetime import datetime, tzinfo
 from decimal import Decimal
+from functools import lru_cache
 from uuid import UUID
 
-from service.counts import MAX_ID_LENGTH
+from service.counts import id_fault
 from service.messages.rejects import BadMessage, Cause, bad_value
 from service.stamps import EARLIEST, LATEST, epoch_seconds
 
+_LONGEST_SPELLING = 64
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _DATE_AND_TIME = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d\d:?\d\d", re.ASCII)
 
@@ -28,19 +30,16 @@ def parse_segment_id(
     text = str(value) if type(value) in (int, UUID) else value
     if not isinstance(text, str):
         raise bad_value(cause, field, value, "is neither text nor an integer")
-    if len(text) > MAX_ID_LENGTH:
-        raise bad_value(cause, field, value, f"is longer than {MAX_ID_LENGTH} characters")
-    if not text.strip():
-        raise bad_value(cause, field, value, "is blank")
-    if "\0" in text:
-        raise bad_value(cause, field, value, "holds a NUL character")
+    if fault := id_fault(text):
+        raise bad_value(cause, field, value, fault)
     return text
 
 
 def as_number(value: object) -> float | None:
     """A number, whether sent as one or as text. None for anything else."""
     if isinstance(value, str):
-        return float(value) if len(value) < 64 and _NUMBER.fullmatch(value.strip()) else None
+        is_number = len(value) < _LONGEST_SPELLING and _NUMBER.fullmatch(value.strip())
+        return float(value) if is_number else None
     if type(value) is int:
         return float(value) if value.bit_length() < 1000 else math.inf
     return float(value) if isinstance(value, float | Decimal) else None
@@ -49,7 +48,8 @@ def as_number(value: object) -> float | None:
 def parse_timestamp(value: object, zone: tzinfo | None, field: str = "timestamp") -> float:
     """Seconds since 1970, from ISO 8601, a datetime, or epoch seconds or milliseconds."""
     try:
-        seconds = _seconds(value, zone)
+        is_brief = isinstance(value, str) and len(value) < _LONGEST_SPELLING
+        seconds = (_remembered_seconds if is_brief else _seconds)(value, zone)
     except ValueError as fault:
         raise bad_value(Cause.TIMESTAMP, field, value, str(fault)) from None
     if seconds is None or not EARLIEST <= seconds < LATEST:
@@ -70,6 +70,10 @@ def _seconds(value: object, zone: tzinfo | None) -> float | None:
         happens = "happens twice" if early < late else "does not exist"
         raise ValueError(f"{happens} in {zone}, as the clocks change: send its UTC offset")
     return early
+
+
+_remembered_seconds = lru_cache(maxsize=1024)(_seconds)
+"""A feed's messages share a few timestamps."""
 
 
 def _from_iso(value: object) -> datetime:

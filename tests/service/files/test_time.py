@@ -91,6 +91,14 @@ def test_lanes_are_summed_once_all_are_in(tmp_path):
     assert rows_of(reading) == [("a", A, 3), ("b", B, 5)]
 
 
+def test_a_file_of_totals_is_not_added_to_a_file_of_lanes(tmp_path):
+    write(tmp_path / "lanes.csv", "site,lane,time,count", f"a,1,{A},1", f"a,2,{A},2")
+    write(tmp_path / "totals.csv", "site,time,count", f"a,{A},3", f"b,{A},4")
+    reading = read(tmp_path)
+    assert rows_of(reading) == [("a", A, 3), ("b", A, 4)]
+    assert "also given singly: 1" in reading.summary
+
+
 def test_a_lane_that_stops_for_good_is_pointed_out(tmp_path):
     lines = [f"a,1,{at},1" for at in stamps(100)] + [f"a,2,{A},2"]
     reading = reading_of(tmp_path, lines, "site,lane,time,count")

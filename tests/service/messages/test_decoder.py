@@ -190,7 +190,7 @@ VALUES = st.recursive(
 FIELDS = [*GOOD, "lane", "period_seconds", "dateObserved", "dateObservedFrom", "dateObservedTo"]
 MESSAGES = st.builds(
     dict.__or__,
-    st.sampled_from([GOOD, ENTITY | {"dateObserved": PERIOD, "intensity": 1}]),
+    st.sampled_from([GOOD, GOOD | {"lane": 1}, ENTITY | {"dateObserved": PERIOD, "intensity": 1}]),
     st.dictionaries(st.sampled_from([*FIELDS, "id", "intensity", "laneId"]), VALUES, max_size=2),
 )
 
@@ -201,6 +201,7 @@ def test_each_message_has_one_outcome_and_the_same_in_bulk_as_singly(messages, p
     bulk = decode(*messages, per_hour=per_hour)
     singly = decode(*([message] for message in messages), per_hour=per_hour)
     assert (counts_of(bulk), bulk.sources.tolist()) == (counts_of(singly), singly.sources.tolist())
+    np.testing.assert_equal(parts_of(bulk), parts_of(singly))
     outcomes = [*bulk.sources, *bulk.part_sources, *(reject.index for reject in bulk.rejects)]
     assert sorted(outcomes) == list(range(len(messages)))
 

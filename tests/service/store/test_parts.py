@@ -52,6 +52,16 @@ def test_a_lane_is_given_up_a_day_after_its_last_part():
     assert Ledger().send(("a", "2", 0, 15, 2), *rows) == {("a", LANE_GRACE + 1): 1}
 
 
+@pytest.mark.parametrize("name", ["", "Total", "All lanes"])
+def test_a_total_counts_only_where_no_lane_is_expected(name):
+    totals = [("a", name, 15 * at + minute, 5, 10) for at in (0, 1, 200) for minute in (0, 5, 10)]
+    lanes = [("a", "1", 0, 15, 12), ("a", "2", 0, 15, 18)]
+    for first, second in ((totals, lanes), (lanes, totals)):
+        ledger = Ledger()
+        ledger.send(*first)
+        assert ledger.send(*second) == {("a", 0): 30, ("a", 200): 30}
+
+
 def test_parts_that_overlap_are_not_summed_although_their_lengths_add_up():
     minutes = [("a", "", minute, 1, 1) for minute in range(1, 11)]
     assert Ledger().send(("a", "", 0, 5, 5), *minutes) == {}
