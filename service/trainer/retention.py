@@ -6,10 +6,13 @@ from learners.timeline import SLOTS_PER_DAY
 from service.engine.clock import NEVER
 from service.engine.fleet import Fleet
 from service.settings import Settings
+from service.store.archive import trim_forecasts
 from service.store.counts import trim_log
 from service.store.database import Transaction
+from service.store.doubts import drop_doubts_before
+from service.store.journal import trim_periods
 from service.store.parts import drop_parts_before
-from service.store.schema import count_days, events, forecasts
+from service.store.schema import count_days, events
 from service.store.sources import release_lapsed_holds
 
 LOG_SECONDS = 60
@@ -24,11 +27,13 @@ def enforce_retention(transaction: Transaction, settings: Settings, fleet: Fleet
     forgotten = now - settings.event_retention_days * DAY_SECONDS
     execute(events.delete().where(events.c.recorded_at < forgotten))
     release_lapsed_holds(transaction)
-    if (cursor := fleet.progress.cursor) == NEVER:
+    cursor = fleet.progress.cursor
+    trim_forecasts(transaction, cursor, settings.forecast_retention_days * SLOTS_PER_DAY)
+    if cursor == NEVER:
         return
     oldest_day = cursor // SLOTS_PER_DAY - settings.count_retention_days
     execute(count_days.delete().where(count_days.c.day < oldest_day))
-    oldest_origin = cursor - settings.forecast_retention_days * SLOTS_PER_DAY
-    execute(forecasts.delete().where(forecasts.c.origin < oldest_origin))
+    trim_periods(transaction, oldest_day * SLOTS_PER_DAY)
     refused_before = fleet.context_start(cursor, settings.window_days)
     drop_parts_before(transaction.connection, refused_before - SLOTS_PER_DAY)
+    drop_doubts_before(transaction.connection, refused_before - SLOTS_PER_DAY)

@@ -9,6 +9,7 @@ import numpy as np
 from sqlalchemy import func, select
 
 from service.calendar import Calendar
+from service.store.archive import archived_origins
 from service.store.database import Store, Transaction
 from service.store.schema import metadata
 from service.trainer.retention import enforce_retention
@@ -83,3 +84,34 @@ def test_counts_and_events_go_once_they_are_past_their_retention(fresh_store, mo
         kept = local.get("/counts", segment_id="a", **{"from": stamp(START)})["counts"]
         assert kept[0]["timestamp"] == stamp((MONDAY + 2) * 96)
         assert local.get("/events")["events"] == []
+
+
+def test_the_archive_stops_growing_while_no_counts_come(fresh_store):
+    with LocalService(**fresh_store(), forecast_retention_days=1) as local:
+        local.put("/segments/a")
+        origins = []
+        for _ in range(100):
+            local.now += 900
+            local.service.board.void_if_silent()
+            local.publish()
+            origins.append(int(local.now // 900) - 1)
+        tidy(local)
+        with local.service.store.read() as connection:
+            assert archived_origins(connection) == origins[-97:]
+
+
+def test_periods_go_with_their_counts_and_leave_no_id_to_be_used_again(fresh_store):
+    def exclude(first, stop):
+        period = {"start": stamp(START + first), "end": stamp(START + stop), "reason": "Snow"}
+        return local.post("/exclusions", period)["id"]
+
+    with LocalService(**fresh_store(), count_retention_days=64) as local:
+        local.now = time.time() - 3600  # so that the log is old enough to go
+        assert [exclude(0, 4), exclude(0, 2 * 96 + 1), exclude(4, 8)] == [1, 2, 3]
+        for first in (66 * 96, 66 * 96 + 8):
+            local.send(["a"], np.full((1, 8), 5.0), START + first)
+            local.settle()
+            tidy(local)
+        assert [period["id"] for period in local.get("/exclusions")["exclusions"]] == [2]
+        assert table_sizes(local)["periods"] == 2
+        assert exclude(66 * 96, 67 * 96) == 4
