@@ -41,27 +41,26 @@ def zones_of(network: RoadNetwork) -> Ints:
     return np.sort(shuffled[:MAX_ZONES]).astype(np.int32)
 
 
-def reverse_graph(network: RoadNetwork, is_open: Bools) -> tuple[csr_array, csr_array]:
-    """At [head, tail], the time of the quickest open segment between two nodes, and its index."""
+def reverse_graph(network: RoadNetwork, is_open: Bools) -> tuple[csr_array, Ints]:
+    """The quickest open segment between each two nodes: its time at [head, tail], and its index."""
     size, seconds = len(network.node_ids), network.seconds
     segments = np.flatnonzero(is_open)
     segments = segments[np.argsort(seconds[segments], kind="stable")]
     pair = network.head[segments].astype(np.int64) * size + network.tail[segments]
     segments = segments[np.unique(pair, return_index=True)[1]]
     ends = network.head[segments], network.tail[segments]
-    return csr_array((seconds[segments], ends), (size, size)), csr_array(
-        (segments.astype(np.int32), ends), (size, size)
-    )
+    return csr_array((seconds[segments], ends), (size, size)), segments
 
 
 def find_routes(network: RoadNetwork, is_open: Bools) -> Routes:
     zones = zones_of(network)
-    graph, segment_between = reverse_graph(network, is_open)
+    graph, segments = reverse_graph(network, is_open)
     seconds, next_node = dijkstra(graph, indices=zones, return_predecessors=True)
     next_segment = np.full(seconds.shape, -1, np.int32)
-    zone, node = np.nonzero(next_node >= 0)
-    if len(node):
-        next_segment[zone, node] = segment_between[next_node[zone, node], node]
+    tail, head = network.tail[segments], network.head[segments]
+    for onward, towards in zip(next_segment, next_node, strict=True):
+        taken = np.flatnonzero(towards[tail] == head)
+        onward[tail[taken]] = segments[taken]
     return Routes(zones, seconds, next_segment)
 
 

@@ -15,12 +15,16 @@ from sim.vehicles.demand import SLOTS, Conditions, Demand, daily_curves
 from sim.vehicles.queues import CAR, NOWHERE, Cars, Roads, draw_zones, drive, new_cars
 
 SLOT_SECONDS = 900
+DAY_SECONDS = SLOTS * SLOT_SECONDS
+SUNDAY = 6
 MAX_TRIPS = 400_000
 """Trips on a weekday. A large network gets lighter traffic rather than a slow simulation."""
 ERRAND_CHOICES = 4
 """An errand goes to the nearest of this many places, which keeps side streets in use."""
 ERRAND_SHORTNESS = 2.3
 """So it takes about this many errands to make the traffic of one other trip."""
+KNOCK_ON = 0.25
+"""The chance that an incident sets off another."""
 WEATHER_ODDS = (0.78, 0.17, 0.04, 0.01)
 TEMPERATURE_BY_MONTH = (1, 1, 1, 2, 2, 3, 4, 3, 2, 2, 1, 1)
 
@@ -81,7 +85,7 @@ class NetworkTraffic:
     def day(self, day: int, holiday: bool = False) -> NDArray[np.float32]:
         """[segment, slot]: how many cars entered in each quarter-hour of the local day."""
         rng = np.random.default_rng([self._seed, 1, day])
-        weekday, month = 6 if holiday else (day + 3) % 7, _month_of(day)
+        weekday, month = SUNDAY if holiday else _weekday_of(day), _month_of(day)
         weather = int(rng.choice(len(WEATHER_ODDS), p=WEATHER_ODDS))
         today = Conditions(0, weekday, month, weather, TEMPERATURE_BY_MONTH[month])
         mood = rng.normal(0, 0.025) + np.convolve(rng.normal(0, 0.01, SLOTS + 7), [1] * 8, "valid")
@@ -114,13 +118,12 @@ class NetworkTraffic:
     def incidents(self, day: int) -> Incidents:
         """They follow the day's traffic, and some set off another on the same or the next road."""
         rng = np.random.default_rng([self._seed, 2, day])
-        busy = daily_curves((day + 3) % 7).sum(axis=0)
-        knock_on = 0.25
-        first = rng.poisson(self.incident_rates * busy.sum() / (1 + knock_on))
+        busy = daily_curves(_weekday_of(day)).sum(axis=0)
+        first = rng.poisson(self.incident_rates * busy.sum() / (1 + KNOCK_ON))
         segment = np.repeat(np.arange(len(first)), first)
         slot = rng.choice(SLOTS, len(segment), p=_shares(busy))
         second = slot * SLOT_SECONDS + rng.integers(SLOT_SECONDS, size=len(segment))
-        causes = np.flatnonzero(rng.random(len(segment)) < knock_on)
+        causes = np.flatnonzero(rng.random(len(segment)) < KNOCK_ON)
         behind = [
             rng.choice([cause, *np.flatnonzero(self.network.head == self.network.tail[cause])])
             for cause in segment[causes]
@@ -129,13 +132,13 @@ class NetworkTraffic:
         second = np.append(second, second[causes] + rng.exponential(1500, len(causes))).astype(int)
 
         closed = [
-            where in self._closed(day + when / (SLOTS * SLOT_SECONDS))
+            where in self._closed(day + when / DAY_SECONDS)
             for where, when in zip(segment, second, strict=True)
         ]
         duration = rng.integers(1200, 5400, len(segment))
         room_left = rng.uniform(0.02, 0.2, len(segment))
-        order = np.argsort(second)
-        order = order[(second < SLOTS * SLOT_SECONDS)[order] & ~np.array(closed, bool)[order]]
+        kept = np.flatnonzero((second < DAY_SECONDS) & ~np.array(closed, bool))
+        order = kept[np.argsort(second[kept])]
         return Incidents(segment[order], second[order], duration[order], room_left[order])
 
     def _closed(self, moment: float) -> tuple[int, ...]:
@@ -187,6 +190,10 @@ def _narrowed(roads: Roads, incidents: Incidents, second: float) -> Roads:
 def _shares(weights: Floats) -> Floats:
     shares: Floats = weights / weights.sum()
     return shares
+
+
+def _weekday_of(day: int) -> int:
+    return (day + 3) % 7  # 1970 began on a Thursday.
 
 
 def _month_of(day: int) -> int:

@@ -1,7 +1,7 @@
 """The compiled core: cars that wait on a segment, then move to the next one that has room.
 
-A step is a second. Each car is filed under the step at which it next acts, so the cost follows
-the number of moves and not cars times steps.
+A step is a second. A moving car is filed under the step at which it next acts, and costs nothing
+until then. A blocked car looks for room at every step. Who goes first decides how jams form.
 """
 
 from typing import NamedTuple
@@ -19,8 +19,9 @@ GIVE_UP = 0.001
 PATIENCE_SECONDS = 120.0
 """A driver waits at a full road rather than take a way round that is this much longer."""
 SEARCH_LIMIT = 96
-"""How many segments a driver considers when looking for a way round."""
+"""How many junctions a driver considers when looking for a way round."""
 DETOUR_LIMIT = 20
+"""The most segments in a way round."""
 NOWHERE = -1
 
 CAR = np.dtype(
@@ -39,6 +40,7 @@ Cars = NDArray[np.void]
 
 
 class Roads(NamedTuple):
+    tail: Ints
     head: Ints
     free_seconds: Floats
     """What routes are planned on."""
@@ -50,6 +52,7 @@ class Roads(NamedTuple):
     @classmethod
     def of(cls, network: RoadNetwork, is_open: Bools, conditions: Conditions) -> "Roads":
         return cls(
+            network.tail,
             network.head,
             network.seconds,
             network.seconds / conditions.speed_factor,
@@ -59,14 +62,31 @@ class Roads(NamedTuple):
 
 
 class Search(NamedTuple):
-    """Room to work out a detour. The first four have an entry for each segment considered."""
+    """Room to work out a detour."""
 
-    via: Ints
-    parent: Ints
-    spent: Floats
+    reached: Ints
+    """Up to SEARCH_LIMIT nodes, with those already explored first."""
     estimate: Floats
+    """For each of them, the time of the whole trip that way."""
     earliest: Floats
-    """For each node, the quickest arrival found. It is all infinite between searches."""
+    """For every node, the quickest arrival found. It is all infinite between searches."""
+    via: Ints
+    """For every node, the segment of that arrival."""
+
+
+class Agenda(NamedTuple):
+    """Room to keep track of which cars act when, by their indices."""
+
+    first_due: Ints
+    """For each step, a car that is filed under it."""
+    also_due: Ints
+    """For each car, another that is filed under the same step."""
+    now: Ints
+    """The cars that act in this step, in order."""
+    soon: Ints
+    """A stack of those that act again in the next, ahead of the ones filed under it."""
+    awaited: Ints
+    """For each car, a compact copy of its field."""
 
 
 def throughput(network: RoadNetwork, conditions: Conditions) -> Floats:
@@ -114,28 +134,18 @@ def drive(
     net_departures = np.bincount(cars["node"], minlength=nodes)
     # Drawing zones here keeps the kernel small, and so quick to compile.
     draws = draw_zones(shares, 16 * len(cars) + 1000 if roam else 64, rng)
-    awaited = cars["awaited"].copy()
-    _advance(
-        roads._replace(room=room),
-        routes,
-        cars,
-        draws,
-        roam,
-        int(rng.integers(2**32)),
-        np.full(steps + 1, NOWHERE, np.int32),
-        np.empty(len(cars), np.int32),
-        awaited,
-        Search(
-            via=np.empty(SEARCH_LIMIT, int),
-            parent=np.empty(SEARCH_LIMIT, int),
-            spent=np.empty(SEARCH_LIMIT),
-            estimate=np.empty(SEARCH_LIMIT),
-            earliest=np.full(nodes, np.inf),
-        ),
-        flows,
-        net_departures,
+    also_due, now, soon = np.empty((3, len(cars)), np.int32)
+    first_due = np.full(steps + 1, NOWHERE, np.int32)
+    agenda = Agenda(first_due, also_due, now, soon, cars["awaited"].copy())
+    search = Search(
+        reached=np.empty(SEARCH_LIMIT, np.int32),
+        estimate=np.empty(SEARCH_LIMIT),
+        earliest=np.full(nodes, np.inf),
+        via=np.empty(nodes, np.int32),
     )
-    cars["awaited"] = awaited
+    roads = roads._replace(room=room)
+    _advance(roads, routes, cars, draws, roam, rng, agenda, search, flows, net_departures)
+    cars["awaited"] = agenda.awaited
     cars["due"] = np.where(cars["due"] == NOWHERE, NOWHERE, np.maximum(cars["due"] - steps, 0))
     return flows, net_departures - np.bincount(cars["node"], minlength=nodes)
 
@@ -147,35 +157,37 @@ def _advance(
     cars: Cars,
     draws: Ints,
     roam: bool,
-    seed: int,
-    first_due: Ints,
-    also_due: Ints,
-    awaited: Ints,
+    rng: np.random.Generator,
+    agenda: Agenda,
     search: Search,
     flows: Ints,
     net_departures: Ints,
 ) -> None:
-    np.random.seed(seed)
     room, head, mean_wait = roads.room, roads.head, roads.mean_wait
     zones, next_segment = routes.zones, routes.next_segment
-    steps, drawn, until_give_up = len(first_due) - 1, 0, np.random.geometric(GIVE_UP)
+    first_due, also_due, now, soon, awaited = agenda
+    steps, drawn, stacked = len(first_due) - 1, 0, 0
+    until_give_up = rng.geometric(GIVE_UP)
     for index in range(len(cars)):
         due = cars[index]["due"]
         if 0 <= due < steps:
             also_due[index], first_due[due] = first_due[due], index
 
     for step in range(steps):
-        following, queueing = first_due[step], first_due[step + 1]
-        while following != NOWHERE:
-            index, following = following, also_due[following]
+        for place in range(stacked):
+            now[place] = soon[stacked - 1 - place]
+        acting, stacked, index = stacked, 0, first_due[step]
+        while index != NOWHERE:
+            now[acting], acting, index = index, acting + 1, also_due[index]
+        for index in now[:acting]:
             until_give_up -= 1
             # In a jam most turns are these, so they touch nothing but small arrays.
             if until_give_up and awaited[index] != NOWHERE and room[awaited[index]] <= 0:
-                also_due[index], queueing = queueing, index
+                soon[stacked], stacked = index, stacked + 1
                 continue
             car = cars[index]
             if until_give_up == 0:
-                until_give_up = np.random.geometric(GIVE_UP)
+                until_give_up = rng.geometric(GIVE_UP)
                 drawn = (drawn + 1) % len(draws)
                 car["zone"], car["turns"], awaited[index] = draws[drawn], 0, NOWHERE
             node, wanted, wait = car["node"], awaited[index], 1
@@ -197,7 +209,7 @@ def _advance(
                     room[wanted] -= 1
                     flows[wanted] += 1
                     car["node"], car["turns"] = head[wanted], max(car["turns"] - 1, 0)
-                    wait = max(np.random.poisson(mean_wait[wanted]), 1)
+                    wait = max(_poisson(mean_wait[wanted], rng), 1)
                 elif roam:
                     if node != zones[car["zone"]]:  # No way there: start afresh somewhere else.
                         drawn = (drawn + 1) % len(draws)
@@ -209,13 +221,18 @@ def _advance(
                 else:
                     car["due"] = NOWHERE
                     continue
-            due = step + wait
-            car["due"] = due
+            car["due"] = due = step + wait
             if wait == 1:
-                also_due[index], queueing = queueing, index
+                soon[stacked], stacked = index, stacked + 1
             elif due < steps:
                 also_due[index], first_due[due] = first_due[due], index
-        first_due[step + 1] = queueing
+
+
+@njit(cache=True, nogil=True)
+def _poisson(mean: float, rng: np.random.Generator) -> int:
+    """By the normal approximation with a term for skew, which is many times quicker."""
+    normal = rng.standard_normal()
+    return int(mean + np.sqrt(mean) * normal + (normal**2 + 2) / 6)
 
 
 @njit(cache=True, nogil=True)
@@ -225,36 +242,40 @@ def _find_detour(roads: Roads, routes: Routes, car: np.void, full: int, search: 
     This is A* with the free-flow times as its estimate. It can stop at the first node that is
     nearer the destination than the car is, since the usual route from there cannot lead back.
     """
-    zone, start, left, head = car["zone"], car["node"], routes.seconds, roads.head
-    via, parent, spent, estimate, earliest = search
-    node, current, found, elapsed = start, NOWHERE, 0, 0.0
+    zone, start, left = car["zone"], car["node"], routes.seconds
+    reached, estimate, earliest, via = search
+    patience = left[zone, start] + PATIENCE_SECONDS
+    reached[0], earliest[start] = start, 0.0
+    node, explored, found = start, 0, 1
     while left[zone, node] >= left[zone, start]:
         for place in range(roads.exits.first[node], roads.exits.first[node + 1]):
             segment = roads.exits.segments[place]
-            end, arrival = head[segment], elapsed + roads.free_seconds[segment]
-            useful = roads.room[segment] > 0 and end != start and arrival < earliest[end]
+            end, arrival = roads.head[segment], earliest[node] + roads.free_seconds[segment]
+            trip = arrival + left[zone, end]
+            useful = (roads.room[segment] > 0) & (arrival < earliest[end]) & (trip < patience)
             if useful and found < SEARCH_LIMIT:
-                via[found], parent[found], spent[found] = segment, current, arrival
-                estimate[found], earliest[end] = arrival + left[zone, end], arrival
+                reached[found], estimate[found] = end, trip
+                earliest[end], via[end] = arrival, segment
                 found += 1
-        current, best = NOWHERE, left[zone, start] + PATIENCE_SECONDS
-        for other in range(found):
-            if estimate[other] < best:
-                current, best = other, estimate[other]
-        if current == NOWHERE:
+        explored += 1
+        if explored == found:
             break
-        node, elapsed, estimate[current] = head[via[current]], spent[current], np.inf
+        best = explored
+        for other in range(explored + 1, found):
+            if estimate[other] < estimate[best]:
+                best = other
+        node = reached[best]
+        reached[best], estimate[best] = reached[explored], estimate[explored]
+        reached[explored] = node
     for other in range(found):
-        earliest[head[via[other]]] = np.inf
-    if current == NOWHERE:
+        earliest[reached[other]] = np.inf
+    if explored == found:
         return full
 
+    for turn in range(DETOUR_LIMIT):
+        car["detour"][turn], car["turns"] = via[node], turn + 1
+        if roads.tail[via[node]] == start:
+            return int(via[node])
+        node = roads.tail[via[node]]
     car["turns"] = 0
-    while current != NOWHERE and car["turns"] < DETOUR_LIMIT:
-        car["detour"][car["turns"]] = via[current]
-        car["turns"] += 1
-        current = parent[current]
-    if current != NOWHERE:
-        car["turns"] = 0
-        return int(routes.next_segment[zone, start])
-    return int(car["detour"][car["turns"] - 1])
+    return int(routes.next_segment[zone, start])

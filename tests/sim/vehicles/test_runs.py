@@ -1,6 +1,7 @@
 import numba
 import numpy as np
 import pytest
+from scipy.stats import poisson
 
 from sim.network.assignment import Assignment
 from sim.network.roads import Link, RoadNetwork
@@ -59,6 +60,18 @@ def test_cars_go_round_a_full_road_unless_it_is_far(bypass_m, taken):
     assert (cars["node"] == 1).all()
     assert flows[0] + flows[2] == 20
     assert (flows[1] > 10) if taken else (flows[1] == 0)
+
+
+@pytest.mark.parametrize("seconds", [0.3, 1, 4, 40])
+def test_time_on_a_segment_is_poisson_and_at_least_a_second(seconds):
+    network = RoadNetwork.from_links([Link("road", "a", "b", 10 * seconds, 36, lanes=1e5)], {})
+    is_open, count = network.open_except(), 20_000
+    cars = new_cars(np.zeros(count, int), np.zeros(count, int), np.ones(count, int))
+    roads, routes = Roads.of(network, is_open, Conditions()), find_routes(network, is_open)
+    drive(roads, routes, cars, np.array([0.0, 1.0]), 1, np.random.default_rng(0), roam=False)
+    waits = np.arange(1, 100)
+    drawn = (cars["due"][:, None] + 1 <= waits).mean(axis=0)
+    np.testing.assert_allclose(drawn, poisson.cdf(waits, seconds), atol=0.02)
 
 
 def test_light_traffic_follows_shortest_paths_at_free_speed():
