@@ -23,13 +23,14 @@ class Assignment:
         """
         was_open = np.pad(self.is_open, (0, len(network) - len(self.network)))
         nodes = len(network.node_ids)
-        origins = np.zeros((len(shares), nodes))
+        origins = np.zeros((len(shares), nodes + 1))
         origins[:, self.routes.zones] = shares
-        loads = np.zeros((len(shares), len(network)))
+        # A node with no route onward has segment -1, so a spare last segment and node take it.
+        loads = np.zeros((len(shares), len(network) + 1))
         _assign(
             self.routes,
             self._farthest_first,
-            (network.tail, network.head, network.seconds),
+            (network.tail, np.append(network.head, nodes), network.seconds),
             Junctions.group(network.tail, is_open, nodes),
             Junctions.group(network.head, is_open, nodes),
             np.flatnonzero(was_open & ~is_open),
@@ -37,7 +38,7 @@ class Assignment:
             origins,
             loads,
         )
-        return loads
+        return loads[:, :-1]
 
 
 @njit(cache=True, nogil=True)
@@ -55,19 +56,16 @@ def _assign(
     head = segments[1]
     for zone, destination in enumerate(routes.zones):
         onward = routes.next_segment[zone].copy()
-        moved, nearest_first = _repair(
-            routes.seconds[zone], onward, segments, exits, entries, closed, opened
-        )
+        moved = _repair(routes.seconds[zone], onward, segments, exits, entries, closed, opened)
         for row in range(len(origins)):
-            # No node that kept its route leads into one that moved, so the moved ones go first.
             passing, share, load = origins[row].copy(), origins[row, destination], loads[row]
-            for node in nearest_first[::-1]:
-                load[onward[node]] += share * passing[node]
-                passing[head[onward[node]]] += passing[node]
-            for node in farthest_first[zone]:
-                if passing[node] > 0 and onward[node] >= 0 and not moved[node]:
-                    load[onward[node]] += share * passing[node]
-                    passing[head[onward[node]]] += passing[node]
+            # No node that kept its route leads into one that moved, so the moved ones go first.
+            for nodes in (moved, farthest_first[zone]):
+                for node in nodes:
+                    segment, trips = onward[node], passing[node]
+                    passing[node] = 0
+                    passing[head[segment]] += trips
+                    load[segment] += share * trips
 
 
 @njit(cache=True, nogil=True)
@@ -79,35 +77,56 @@ def _repair(
     entries: Junctions,
     closed: Ints,
     opened: Ints,
-) -> tuple[Bools, list[int]]:
+) -> Ints:
     """Mend one zone's tree of routes, `onward`, in place.
 
-    Returns which nodes changed route, and those of them that still have one, nearest first.
+    A node that changes route takes its whole branch along. Trying the least delay first makes it
+    rare for a branch to move twice. Returns the nodes that moved, each before the one it leads to.
     """
     tail, head, seconds = segments
-    left, moved = old_seconds.copy(), np.zeros(len(onward), np.bool_)
-    orphans = [tail[segment] for segment in closed if onward[tail[segment]] == segment]
-    offers = [(np.float64(np.inf), np.int64(-1))]
-    for node in orphans:
-        left[node], onward[node], moved[node] = np.inf, -1, True
-        for segment in entries.segments[entries.first[node] : entries.first[node + 1]]:
-            if onward[tail[segment]] == segment:
-                orphans.append(tail[segment])
-    for node in orphans:
-        for segment in exits.segments[exits.first[node] : exits.first[node + 1]]:
-            if left[head[segment]] < np.inf:
-                heapq.heappush(offers, (left[head[segment]] + seconds[segment], np.int64(segment)))
-    for segment in opened:
-        heapq.heappush(offers, (left[head[segment]] + seconds[segment], np.int64(segment)))
+    left = old_seconds.copy()
+    moved, offers = [0][:0], [(0.0, 0)][:0]  # Empty, but of a type that Numba can tell.
 
-    settled = []
-    while offers[0][0] < np.inf:
-        time, taken = heapq.heappop(offers)
-        node = tail[taken]
-        if time < left[node] or (onward[node] == taken and not moved[node]):
-            left[node], onward[node], moved[node] = time, taken, True
-            settled.append(node)
-            for segment in entries.segments[entries.first[node] : entries.first[node + 1]]:
-                if time + seconds[segment] <= left[tail[segment]]:
-                    heapq.heappush(offers, (time + seconds[segment], np.int64(segment)))
-    return moved, settled
+    def move_branch(root: int, segment: int, time: float) -> range:
+        """Returns the branch's places in `moved`."""
+        onward[root], left[root] = segment, time
+        first = place = len(moved)
+        moved.append(root)
+        while place < len(moved):
+            node, place = moved[place], place + 1
+            for index in range(entries.first[node], entries.first[node + 1]):
+                entry = entries.segments[index]
+                if onward[tail[entry]] == entry:
+                    left[tail[entry]] = left[node] + seconds[entry]
+                    moved.append(tail[entry])
+        return range(first, place)
+
+    def offer(segment: int) -> None:
+        time = left[head[segment]] + seconds[segment]
+        if time < left[tail[segment]]:
+            heapq.heappush(offers, (time - old_seconds[tail[segment]], np.int64(segment)))
+
+    def offer_all(junctions: Junctions, node: int) -> None:
+        for index in range(junctions.first[node], junctions.first[node + 1]):
+            offer(junctions.segments[index])
+
+    for segment in closed:
+        if onward[tail[segment]] == segment:
+            move_branch(tail[segment], -1, np.inf)
+    orphans = moved.copy()
+    moved.clear()
+    for node in orphans:
+        offer_all(exits, node)
+    for segment in opened:
+        offer(segment)
+
+    while offers:
+        _, taken = heapq.heappop(offers)
+        time = left[head[taken]] + seconds[taken]
+        if time < left[tail[taken]]:
+            for place in move_branch(tail[taken], taken, time):
+                offer_all(entries, moved[place])
+    for node in orphans:
+        if left[node] == np.inf:
+            onward[node] = -1
+    return np.array(moved[::-1], np.int32)
