@@ -55,10 +55,7 @@ def _read_graphml(path: Path) -> RoadNetwork:
 
 
 def _rows(path: Path) -> list[Row]:
-    return [
-        {name.strip().lower(): value and value.strip() for name, value in row.items()}
-        for row in read_table(path).iter_rows(named=True)
-    ]
+    return list(read_table(path).iter_rows(named=True))
 
 
 def read_detector_table(path: Path, network: RoadNetwork) -> dict[str, str]:

@@ -8,7 +8,7 @@ from typing import Any
 import networkx as nx
 
 from sim.network.roads import Link, RoadNetwork
-from sim.network.tables import KM_PER_MILE, is_lon_lat, measure, number
+from sim.network.tables import KM_PER_MILE, blame, is_lon_lat, measure, point
 
 NOT_FOR_CARS = {"bridleway", "corridor", "cycleway", "footway", "path", "pedestrian", "steps"}
 
@@ -19,24 +19,21 @@ def from_graph(graph: nx.Graph) -> RoadNetwork:
     placed = any("x" in tags for _, tags in graph.nodes(data=True))
     multigraph = nx.MultiDiGraph(graph) if graph.is_directed() else nx.MultiGraph(graph)
     for start, end, key, tags in multigraph.edges(keys=True, data=True):
-        try:
+        if not NOT_FOR_CARS.isdisjoint(_classes(tags)):
+            continue
+        with blame(f"edge from {start} to {end}"):
             if placed and (absent := [node for node in (start, end) if not graph.nodes[node]]):
                 raise ValueError(f"node {absent[0]} is not described, as the others are")
             link = _link(str(tags.get("segment_id", f"{start}-{end}-{key}")), start, end, tags)
-        except ValueError as error:
-            raise ValueError(f"edge from {start} to {end}: {error}") from None
-        if link.road_class not in NOT_FOR_CARS:
-            links.append(link)
-            if not graph.is_directed() and start != end:
-                links.append(link.reversed(f"{end}-{start}-{key}"))
+        links.append(link)
+        if not graph.is_directed() and start != end:
+            links.append(link.reversed(f"{end}-{start}-{key}"))
     positions = {}
     for node, tags in graph.nodes(data=True):
         x, y = ("lon", "lat") if "lon" in tags and "lat" in tags else ("x", "y")
         if x in tags and y in tags:
-            try:
-                positions[str(node)] = number(tags[x], x), number(tags[y], y)
-            except ValueError as error:
-                raise ValueError(f"node {node}: {error}") from None
+            with blame(f"node {node}"):
+                positions[str(node)] = point(tags, x, y)
     return RoadNetwork.from_links(links, positions, is_lon_lat(positions.values()))
 
 
@@ -59,9 +56,9 @@ def to_graph(network: RoadNetwork) -> nx.MultiDiGraph:
 
 
 def _link(segment_id: str, start: object, end: object, tags: Mapping[str, Any]) -> Link:
-    speed = measure(tags.get("speed_kph"), "speed_kph") or _mean_of(tags.get("maxspeed"))
-    if speed and "speed_kph" not in tags and "mph" in str(tags["maxspeed"]):
-        speed *= KM_PER_MILE
+    limit = _mean_of(tags.get("maxspeed"))
+    if limit and "mph" in str(tags["maxspeed"]):
+        limit *= KM_PER_MILE
     lanes = _mean_of(tags.get("lanes"))
     if lanes and str(tags.get("oneway")) == "False":  # OpenStreetMap counts both directions.
         lanes = max(lanes / 2, 1.0)
@@ -69,12 +66,17 @@ def _link(segment_id: str, start: object, end: object, tags: Mapping[str, Any]) 
         segment_id,
         str(start),
         str(end),
-        measure(tags.get("length"), "length"),
-        speed,
+        measure(tags, "length"),
+        measure(tags, "speed_kph") or limit,
         lanes,
-        min(re.findall(r"\w+", str(tags.get("highway", ""))), default=""),
+        min(_classes(tags), default=""),
         str(tags.get("name", "")),
     )
+
+
+def _classes(tags: Mapping[str, Any]) -> list[str]:
+    """An edge has several where ways were merged, and a car must be allowed on them all."""
+    return re.findall(r"\w+", str(tags.get("highway", "")))
 
 
 def _mean_of(tag: object) -> float | None:

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from service.whatif import NetworkModel, load_network
+from service.whatif import load_network
+from service.whatif.model import NetworkModel
 from tests.support.networks import assert_balanced
 
 REFERENCE = Path(os.environ.get("ROADCAST_REFERENCE_DATA", "absent"))
@@ -32,12 +33,14 @@ def test_openstreetmap_tags_are_understood(tmp_path):
         (1, 2, {"length": "90", "maxspeed": "25 mph", "highway": "primary"}),
         (1, 2, {"length": "70", "maxspeed": "['30', '50']", "lanes": "4", "oneway": "False"}),
         (2, 1, {"length": "90", "maxspeed": "signals", "highway": "primary", "lanes": "3"}),
+        (2, 1, {"length": "90", "maxspeed": "50 mph", "speed_kph": ""}),
+        (2, 3, {"length": "10", "highway": "['residential', 'steps']"}),
         (2, 3, {"length": "10", "highway": "footway"}),
     )
     network = load_network(path)
-    assert network.segment_ids == ["1-2-0", "1-2-1", "2-1-0"]
-    assert network.speed_kph == pytest.approx([40.23, 40, 40.23], abs=0.01)
-    assert network.lanes.tolist() == [1, 2, 3]
+    assert network.segment_ids == ["1-2-0", "1-2-1", "2-1-0", "2-1-1"]
+    assert network.speed_kph == pytest.approx([40.23, 40, 40.23, 80.47], abs=0.01)
+    assert network.lanes.tolist() == [1, 2, 3, 1]
 
 
 @pytest.mark.parametrize("length", [0.5, 2640])
@@ -53,6 +56,11 @@ def test_a_missing_length_comes_from_coordinates(tmp_path):
     assert load_network(gmns(tmp_path, "a,1,2,,,,\n")).length_m == pytest.approx([729.5], abs=1)
 
 
+def test_decimal_commas_are_read(tmp_path):
+    (tmp_path / "roads.csv").write_text(HEADER.replace(",", ";") + "a;1;2;12,5\nb;2;1;1250,125\n")
+    assert load_network(tmp_path / "roads.csv").length_m.tolist() == [12.5, 1250.125]
+
+
 def test_ids_stay_text(tmp_path):
     (tmp_path / "roads.csv").write_text(HEADER + "007,01,1,5\nÅ/1 x,1,01,\n", encoding="utf-8")
     network = load_network(tmp_path / "roads.csv")
@@ -65,6 +73,7 @@ def test_ids_stay_text(tmp_path):
         ("t.csv", HEADER + "a,1,2,5\nb,2,1,far\n", r"row 3 \('b'\): length_m is 'far'"),
         ("t.csv", HEADER + "a,1,2,5\nb,2,1,-4\n", "row 3 .*negative"),
         ("t.csv", HEADER + "a,1,2,5\nb,2,1,inf\n", "row 3 .*not a number"),
+        ("t.csv", HEADER + 'a,1,2,"1,250"\n', "row 2 .*thousands or decimals"),
         ("t.csv", HEADER + "a,1,2,5\na,2,1,5\n", "row 3 .*same segment_id"),
         ("t.csv", HEADER + "a,1,,5\n", "row 2 .*to_node is empty"),
         ("t.csv", "segment_id,from_node\na,1\n", "no column to_node"),
