@@ -24,6 +24,7 @@ def place_detectors(model: NetworkModel, follower: Follower, store: Store) -> No
     Lanes are left alone: the network often guesses them, and sensors are judged by them.
     """
     network, details = model.network, {}
+    midpoints = network.midpoints
     with follower.lock:
         segments = follower.fleet.segments
         candidates = [name for name in model.known_ids() if segments.active_row(name) is not None]
@@ -31,13 +32,12 @@ def place_detectors(model: NetworkModel, follower: Follower, store: Store) -> No
             segment = segments[segments.rows[name]]
             if segment.from_node is not None or segment.to_node is not None:
                 continue
-            tail, head = network.tail[index], network.head[index]
             found: dict[str, Any] = {
-                "from_node": network.node_ids[tail],
-                "to_node": network.node_ids[head],
+                "from_node": network.node_ids[network.tail[index]],
+                "to_node": network.node_ids[network.head[index]],
                 "road_class": segment.road_class or network.road_class[index] or None,
             }
-            x, y = network.position[[tail, head]].mean(axis=0).tolist()
+            x, y = midpoints[index].tolist()
             if network.geographic and math.isfinite(x) and segment.latitude is None:
                 found |= {"longitude": x, "latitude": y}
             details[segment.row] = found

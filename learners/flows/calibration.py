@@ -11,6 +11,12 @@ TRUST_IN_MODEL = 2.0
 """How many detectors it takes to outweigh the model's own proportions."""
 LEAK = 0.3
 """How readily a junction explains a surplus as trips that start or end there."""
+LARGEST_CUT = 0.8
+"""The most of its estimate that a segment gives up to balance its junctions."""
+SAME_ROAD_WEIGHT = 10
+"""How many detectors at a segment's ends it takes to say as much as one on the same road."""
+SHRINKAGE = 3
+"""As many imagined neighbours that show no surprise."""
 
 
 def fit_counts(flows: Floats, counts: Floats, kinds: Ints, rules: Constraints) -> Floats:
@@ -42,7 +48,7 @@ def fit_counts(flows: Floats, counts: Floats, kinds: Ints, rules: Constraints) -
     scale = estimate.sum() / max(flows.sum(), 1e-12)
     surplus = rules.imbalance(estimate - scale * flows)
     potential = rules.solver(free, LEAK * rules.through(estimate) + 1e-12)(surplus)
-    fitted: Floats = estimate - free * np.minimum(rules.incidence.T @ potential, 0.8)
+    fitted: Floats = estimate - free * np.minimum(rules.incidence.T @ potential, LARGEST_CUT)
     return fitted
 
 
@@ -67,7 +73,8 @@ def _spread(surprise: Floats, weight: Floats, rules: Constraints) -> Floats:
 
     def around(values: Floats) -> Floats:
         at_node = np.bincount(ends.ravel(), np.tile(values, 2), rules.nodes)
-        total: Floats = at_node[ends].sum(axis=0) + 10 * np.bincount(road, values)[road]
+        on_road = np.bincount(road, values)[road]
+        total: Floats = at_node[ends].sum(axis=0) + SAME_ROAD_WEIGHT * on_road
         return total
 
-    return around(surprise) / (around(weight) + 3)
+    return around(surprise) / (around(weight) + SHRINKAGE)

@@ -20,6 +20,9 @@ from learners.arrays import Bools, Floats, Ints
 
 TOLERANCE = 1e-9
 """The imbalance allowed at a node when serving, as a share of the largest flow."""
+TRICKLE = 1e-7
+"""The least flow that an open segment starts with, on the same scale. Zero could not grow."""
+MAX_ROUNDS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +43,10 @@ class Constraints:
     @cached_property
     def strong_components(self) -> Ints:
         return self._components("strong")
+
+    @cached_property
+    def weak_components(self) -> Ints:
+        return self._components("weak")
 
     def imbalance(self, flows: Floats) -> Floats:
         """Flow out less flow in, at each node. Flows may be one row or several."""
@@ -77,12 +84,12 @@ class Constraints:
         scale = max(flows.max(), np.abs(net_departures).max())
         if scale <= 0:
             return np.zeros(len(flows))
-        flows = np.where(self.is_open, flows.astype(float).clip(1e-7 * scale), 0.0)
-        for _ in range(100):
+        flows = np.where(self.is_open, flows.astype(float).clip(TRICKLE * scale), 0.0)
+        for _ in range(MAX_ROUNDS):
             potential = self.solver(flows)(self.imbalance(flows) - net_departures)
             flows = flows * np.maximum(1 - self.incidence.T @ potential, 1e-2)
             error = np.abs(self.imbalance(flows) - net_departures).max()
-            if error <= TOLERANCE * max(flows.max(), 1e-7 * scale):
+            if error <= TOLERANCE * max(flows.max(), TRICKLE * scale):
                 return np.asarray(flows)
         raise ValueError("no non-negative flows on the open segments meet these net departures")
 
@@ -96,7 +103,7 @@ class Constraints:
         degree += np.bincount(self.head, weights, self.nodes)
         if leak is None:
             busiest_first = np.argsort(-degree)
-            _, first = np.unique(self._weak_components[busiest_first], return_index=True)
+            _, first = np.unique(self.weak_components[busiest_first], return_index=True)
             leak = np.zeros(self.nodes)
             leak[busiest_first[first]] = degree.max() or 1.0
         # The slight excess keeps a part that hangs by a nearly empty segment from being singular.
@@ -105,17 +112,20 @@ class Constraints:
         columns = np.concatenate([self.head, self.tail, every])
         matrix = csc_array((np.concatenate([-weights, -weights, diagonal]), (rows, columns)))
         # The matrix is positive definite: it needs no pivoting, and this ordering keeps it sparse.
-        factors = splu(matrix, "MMD_AT_PLUS_A", 0.0, 1, 1, options={"SymmetricMode": True})
+        factors = splu(
+            matrix,
+            permc_spec="MMD_AT_PLUS_A",
+            diag_pivot_thresh=0.0,
+            relax=1,
+            panel_size=1,
+            options={"SymmetricMode": True},
+        )
         solve: Callable[[Floats], Floats] = factors.solve
         return solve
 
     @cached_property
     def _solve(self) -> Callable[[Floats], Floats]:
         return self.solver(np.ones(len(self.tail)))
-
-    @cached_property
-    def _weak_components(self) -> Ints:
-        return self._components("weak")
 
     def _components(self, connection: str) -> Ints:
         ends = self.tail[self.is_open], self.head[self.is_open]

@@ -45,7 +45,8 @@ class Scenarios:
         rules, part = self.constraints, self.constraints.strong_components
         # A segment that no trip needs and no round trip includes can only be empty.
         usable = (part[rules.tail] == part[rules.head]) | (self.after > 0).any(axis=0)
-        rules = replace(rules, is_open=rules.is_open & usable)
+        if not usable[rules.is_open].all():
+            rules = replace(rules, is_open=rules.is_open & usable)
         return np.array(list(map(rules.project_nonnegative, flows, net_departures)))
 
 

@@ -91,10 +91,11 @@ def predict_network(service: Running, question: Question) -> Response:
         calendar = service.fleet.calendar
         conditions = questions.conditions_at(time, calendar, question.weather, question.temperature)
         answer = model.predict(
-            model.both_ways(question.close) if question.both_ways else question.close,
+            question.close,
             [link for new in question.add for link in new.links()],
             conditions,
             _calibration(service, model, conditions),
+            question.both_ways,
         )
     except UnknownElementError as error:
         raise Unknown(str(error)) from error

@@ -8,22 +8,19 @@ import numpy as np
 
 from learners.arrays import Floats, Ints
 from learners.flows.calibration import fit_counts, transfer_change
+from learners.flows.constraints import Constraints
 from learners.flows.shared import SharedModel
 from learners.flows.tasks import Scenarios
 from service.counts import INTERVAL_SECONDS
 from service.whatif.answers import Answer, Calibration
+from service.whatif.diversion import find_shifts
 from service.whatif.reading import load_network, read_detector_table
 from service.whatif.storage import is_model, load_model
-from service.whatif.study import Layout, Study
-from sim.network.roads import Link, RoadNetwork
+from service.whatif.study import HOUR, Layout, Study
+from sim.network.roads import Link, RoadNetwork, look_up
 from sim.vehicles.demand import Conditions
 
-HOUR = 3600
 MORNING_PEAK = Conditions()
-DIVERTED = 0.8
-"""The share of assignment's change that a diversion expects: some drivers go somewhere nearer."""
-MAX_STAGES = 16
-"""A diversion follows this many closed segments one by one. The quieter ones go together."""
 
 
 class NetworkModel:
@@ -40,14 +37,15 @@ class NetworkModel:
     ) -> None:
         self.network, self._learned = network, learned
         self._drift = learned.drift if learned else np.zeros(len(network.node_ids))
-        self._segment_of = detector_table or {}
         self._kinds = np.unique(network.road_class, return_inverse=True)[1]
         self._usual = lru_cache(maxsize=64)(self._predict_usual)
-        self._shifts = lru_cache(maxsize=64)(self._find_shifts)
-        self._index = network.segment_index | {
-            detector: network.segment_index[segment]
-            for detector, segment in self._segment_of.items()
-        }
+        self._shifts = lru_cache(maxsize=64)(lambda closed: find_shifts(self._study, closed))
+        table = detector_table or {}
+        detectors = {name: network.segment_index[segment] for name, segment in table.items()}
+        # Where a detector and another segment share an id, counts come from the one, and a
+        # closure means the other, which has no second name.
+        self._index = network.segment_index | detectors
+        self._closable = detectors | network.segment_index
 
     @classmethod
     def load(cls, spec: str | Path, detector_table: Path | None = None) -> "NetworkModel":
@@ -70,32 +68,31 @@ class NetworkModel:
         total = np.bincount(segments[used], counts[used], len(self.network))
         return Calibration(total / np.where(number, number, np.nan), int(used.sum()), len(counts))
 
-    def both_ways(self, ids: Iterable[str]) -> list[str]:
-        return [self.network.segment_ids[row] for row in self.network.both_ways(self._find(ids))]
-
     def predict(
         self,
         close: Iterable[str] = (),
         add: Sequence[Link] = (),
         conditions: Conditions = MORNING_PEAK,
         calibration: Calibration | None = None,
+        both_ways: bool = False,
     ) -> Answer:
         """The calibration's counts should be those usual at the hour asked about."""
+        closed = look_up(self._closable, close, "segment")
+        if both_ways:
+            closed = self.network.both_ways(closed)
         network = self.network.with_links(add) if add else self.network
-        layout = Layout(network, network.open_except(self._find(close)))
+        layout = Layout(network, network.open_except(closed))
         base, usual = self._usual(conditions)
         scenarios = self._study.scenarios(layout, [conditions])
         flows, net_departures = self._unbalanced(scenarios), scenarios.net_departures(self._drift)
         detectors = calibration.detectors if calibration else 0
         if calibration and detectors:
             usual = self._fit_usual(calibration, conditions)
-            scale = usual.sum() / base.after.sum()
-            trip_ends = base.constraints.imbalance(usual - scale * base.after[0])
-            net_departures = scenarios.constraints.imbalance(scale * scenarios.after)
-            net_departures += scenarios.constraints.attainable(trip_ends)
+            net_departures = _real_net_departures(usual, base, scenarios)
             real, before = np.pad([usual, self._unbalanced(base)], [(0, 0), (0, len(add))])
             flows = transfer_change(real, before, flows)
-        cut_off = self._cut_off(layout)
+        stranded = _stranded(base.constraints, scenarios.constraints)
+        cut_off = [network.node_ids[node] for node in stranded]
         return Answer(
             layout,
             conditions,
@@ -144,23 +141,6 @@ class NetworkModel:
     def _study(self) -> Study:
         return Study.of(self.network)
 
-    def _find_shifts(self, closed: tuple[int, ...]) -> Floats:
-        """Close the segments in turn, busiest first, and follow the traffic that each one sheds."""
-        before, segments = self._study.usual_loads, np.array(closed)
-        order = np.argsort(-before[segments], kind="stable")
-        shifts = np.zeros((len(before), len(closed)), np.float32)
-        for stage, column in enumerate(order[:MAX_STAGES], start=1):
-            shut = segments[order[:stage]] if stage < MAX_STAGES else segments
-            after = self._study.even_loads(Layout(self.network, self.network.open_except(shut)))
-            moved = np.clip((after - before) / max(before[segments[column]], 1e-12), -1, 1)
-            # By now it carries its own traffic and whatever the earlier closures sent its way.
-            carried = shifts[segments[column]] + (np.arange(len(closed)) == column)
-            shifts += np.outer(moved, carried)
-            before = after
-        shifts *= DIVERTED
-        shifts[segments] = -np.eye(len(closed))
-        return shifts
-
     def _unbalanced(self, scenarios: Scenarios) -> Floats:
         flows = self._learned.unbalanced(scenarios) if self._learned else scenarios.after
         nonnegative: Floats = np.maximum(flows[0], 0)
@@ -184,21 +164,6 @@ class NetworkModel:
         weathered: Floats = real * (flows + quiet) / (in_fair + quiet)
         return weathered
 
-    def _find(self, ids: Iterable[str]) -> Ints:
-        return self.network.find(self._segment_of.get(name, name) for name in ids)
-
-    def _cut_off(self, layout: Layout) -> list[str]:
-        """The nodes outside the largest piece of whatever they used to be part of."""
-        stranded = np.zeros(len(self.network.node_ids), bool)
-        for connection in ("strong", "weak"):
-            whole = self.network.components(self.network.open_except(), connection)
-            piece = layout.network.components(layout.is_open, connection)
-            by_size = np.argsort(np.bincount(piece)[piece], kind="stable")
-            largest = np.zeros(whole.max() + 1, int)
-            largest[whole[by_size]] = piece[by_size]
-            stranded |= piece != largest[whole]
-        return [self.network.node_ids[node] for node in np.flatnonzero(stranded)]
-
     def _warnings(self, cut_off: list[str], calibration: Calibration | None) -> Iterable[str]:
         if cut_off:
             yield (
@@ -211,3 +176,25 @@ class NetworkModel:
                 "No detector with recent counts is on the network, so flows are simulated. "
                 "If detectors and segments have different ids, give a detector table."
             )
+
+
+def _real_net_departures(real: Floats, base: Scenarios, changed: Scenarios) -> Floats:
+    """The model's at the scale of the real flows, plus the trip ends that only those show."""
+    scale = real.sum() / base.after.sum()
+    trip_ends = base.constraints.imbalance(real - scale * base.after[0])
+    rules = changed.constraints
+    return rules.imbalance(scale * changed.after) + rules.attainable(trip_ends)
+
+
+def _stranded(before: Constraints, after: Constraints) -> Ints:
+    """The nodes outside the largest piece of whatever they used to be part of."""
+    stranded = np.zeros(before.nodes, bool)
+    for whole, piece in [
+        (before.strong_components, after.strong_components),
+        (before.weak_components, after.weak_components),
+    ]:
+        by_size = np.argsort(np.bincount(piece)[piece], kind="stable")
+        largest = np.zeros(whole.max() + 1, int)
+        largest[whole[by_size]] = piece[by_size]
+        stranded |= piece != largest[whole]
+    return np.flatnonzero(stranded)

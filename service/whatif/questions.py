@@ -22,6 +22,8 @@ def conditions_at(
     time: datetime | None, calendar: Calendar, weather: str, celsius: float
 ) -> Conditions:
     """No time means a weekday's morning peak, and no offset local time. Holidays are Sundays."""
+    if not -90 <= celsius <= 60:
+        raise ValueError(f"the temperature {celsius:g} is outside -90 to 60 °C")
     outdoors = Conditions(
         weather=list(WEATHER).index(weather),
         temperature=bisect_right(TEMPERATURE_BOUNDS_C, celsius),

@@ -15,8 +15,11 @@ from sim.vehicles.demand import LEVELS, Conditions, Demand
 from sim.vehicles.queues import throughput
 from sim.vehicles.runs import STEPS, simulate
 
-PEAK_LANE_FLOW = 300 / 3600
+HOUR = 3600
+PEAK_LANE_FLOW = 300 / HOUR
 """Vehicles a second on the mean lane in the peak hour, unless that would swamp the main roads."""
+PEAK_STRAIN = 0.8
+"""The share of their capacity that the busiest hundredth of roads may then reach."""
 
 
 class Layout(NamedTuple):
@@ -101,14 +104,12 @@ class Study:
         network, loads = self.usual.network, self.usual_loads
         typical = PEAK_LANE_FLOW * (network.lanes @ network.seconds) / (loads @ network.seconds)
         strain = np.quantile((loads / throughput(network, Conditions()))[loads > 0], 0.99)
-        return min(float(typical), 0.8 / float(strain))
+        return min(float(typical), PEAK_STRAIN / float(strain))
 
 
 def _encode(conditions: Conditions) -> Floats:
     """One-hot, since neighbouring hours, days and months favour unrelated districts."""
     return np.concatenate(
-        [
-            np.eye(size, dtype=np.float32)[level]
-            for size, level in zip(LEVELS, conditions, strict=True)
-        ]
+        [np.arange(size) == level for size, level in zip(LEVELS, conditions, strict=True)],
+        dtype=np.float32,
     )

@@ -8,11 +8,12 @@ from learners.arrays import Ints
 from learners.flows.shared import SharedModel, fit_shared
 from learners.flows.tasks import Task, rmse
 from learners.flows.training import Track
-from service.whatif.study import Layout, Study
+from service.whatif.study import HOUR, Layout, Study
 from sim.network.roads import Link, RoadNetwork
 from sim.vehicles.demand import Conditions
 
 RUNS_PER_LAYOUT = 4
+NEARBY_NODES = 30
 
 
 @dataclass(frozen=True)
@@ -33,18 +34,19 @@ def train(
     track_steps: Track = iter,
 ) -> Trained:
     study, rng = Study.of(network), np.random.default_rng(seed)
+    held = max(layouts // 10, 1)
     tasks: list[Task] = []
     for number in track_layouts(range(layouts)):
-        if number % 8 == 0:
+        # The unchanged network recurs, so it is kept out of validation and test.
+        if number % 8 == 0 and number < layouts - 2 * held:
             layout = study.usual
         else:
             layout = (draw_new_link if number % 4 == 3 else draw_closure)(study, rng)
         conditions = [Conditions.draw(rng) for _ in range(RUNS_PER_LAYOUT)]
         tasks.append(study.simulate(layout, conditions, int(rng.integers(2**32))))
-    held = max(layouts // 10, 1)
     training, validation, test = tasks[: -2 * held], tasks[-2 * held : -held], tasks[-held:]
     model, _ = fit_shared(training, validation, steps, seed, track_steps)
-    return Trained(model, 3600 * rmse(model, test), 3600 * rmse(lambda given: given.after, test))
+    return Trained(model, HOUR * rmse(model, test), HOUR * rmse(lambda given: given.after, test))
 
 
 def draw_closure(study: Study, rng: np.random.Generator, spared: Ints | tuple[()] = ()) -> Layout:
@@ -63,7 +65,8 @@ def draw_new_link(study: Study, rng: np.random.Generator) -> Layout:
     nodes, plane = network.node_ids, network.plane()
     start = rng.integers(len(nodes))
     nearest = np.argsort(np.linalg.norm(plane - plane[start], axis=1))
-    end = rng.choice(nearest[nearest != start][: None if np.isnan(plane[start, 0]) else 30])
+    others = nearest[nearest != start]
+    end = rng.choice(others if np.isnan(plane[start, 0]) else others[:NEARBY_NODES])
     link = Link("\0out", nodes[start], nodes[end], lanes=float(rng.integers(1, 3)))
     extended = network.with_links([link, link.reversed("\0back")])
     return Layout(extended, np.append(is_open, [True, True]))

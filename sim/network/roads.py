@@ -128,10 +128,10 @@ class RoadNetwork:
         return {node: index for index, node in enumerate(self.node_ids)}
 
     def find(self, segment_ids: Iterable[str]) -> Ints:
-        return _look_up(self.segment_index, segment_ids, "segment")
+        return look_up(self.segment_index, segment_ids, "segment")
 
     def find_nodes(self, node_ids: Iterable[str]) -> Ints:
-        return _look_up(self.node_index, node_ids, "node")
+        return look_up(self.node_index, node_ids, "node")
 
     def open_except(self, closed: Ints | Sequence[int] = ()) -> Bools:
         is_open = np.ones(len(self), bool)
@@ -185,7 +185,7 @@ class RoadNetwork:
         return labels
 
 
-def _look_up(index: Mapping[str, int], keys: Iterable[str], kind: str) -> Ints:
+def look_up(index: Mapping[str, int], keys: Iterable[str], kind: str) -> Ints:
     try:
         return np.array([index[key] for key in keys], np.int32)
     except KeyError as error:

@@ -91,9 +91,7 @@ def train(network: str, out: Path, layouts: int, steps: int, seed: int) -> None:
     "--time", callback=parse_time, help="Such as 2027-01-05T17:00.  [default: a weekday, 08:00]"
 )
 @click.option("--weather", default="clear", type=click.Choice(["clear", "rain", "snow", "storm"]))
-@click.option(
-    "--temperature", default=15.0, show_default=True, type=click.FloatRange(-90, 60), help="In °C."
-)
+@click.option("--temperature", default=15.0, show_default=True, help="In °C.")
 @click.option("--counts", multiple=True, type=EXISTING, help="Calibrate on these counts.")
 @click.option("--detectors", type=EXISTING, help="A table of detector_id and segment_id.")
 @click.option("--holidays", envvar="ROADCAST_HOLIDAYS", metavar="REGION", help="Such as AU-VIC.")
@@ -119,7 +117,8 @@ def predict(
     """Flows after a change. MODEL may also be a bare network, to use shortest paths alone."""
     from service.calendar import Calendar
     from service.files import read_counts
-    from service.whatif import NetworkModel, questions
+    from service.whatif import questions
+    from service.whatif.model import NetworkModel
     from sim.network.roads import Link
 
     if also_close and not close:
@@ -134,12 +133,12 @@ def predict(
     calibration = None
     if counts:
         reading = read_counts(counts, options)
+        click.echo(reading.summary, err=True)
         recent = questions.recent_counts(reading, calendar)
         usual = questions.usual_counts(*recent, conditions)
         calibration = loaded.calibrate(reading.segment_ids, usual)
-    closed = loaded.both_ways(close + also_close) if both_ways else close + also_close
     links = [link for ends in add for link in questions.new_road(Link("", *ends), two_way=True)]
-    answer = loaded.predict(closed, links, conditions, calibration)
+    answer = loaded.predict(close + also_close, links, conditions, calibration, both_ways)
     if picture:
         from service.whatif.drawing import draw_change
 
@@ -158,11 +157,11 @@ def _print_largest_changes(answer: "Answer") -> None:
     from rich.table import Column, Table
 
     network, change = answer.layout.network, answer.flows - answer.usual
-    ranking = abs(change) if change.any() else answer.flows
+    ranking = abs(change) if change.round().any() else answer.flows
     numbers = (Column(name, justify="right") for name in ("Usual", "Now", "Change"))
-    table = Table("Segment", "Name", *numbers, box=box.SIMPLE_HEAD)
+    table = Table(Column("Segment", overflow="fold"), "Name", *numbers, box=box.SIMPLE_HEAD)
     for row in ranking.argsort()[::-1][:20]:
-        flows = f"{answer.usual[row]:,.0f}", f"{answer.flows[row]:,.0f}", f"{change[row]:+,.0f}"
+        flows = f"{answer.usual[row]:,.0f}", f"{answer.flows[row]:,.0f}", f"{change[row]:+z,.0f}"
         table.add_row(network.segment_ids[row], network.name[row], *flows)
     console = Console(markup=False, emoji=False, highlight=False)
     console.print(table)

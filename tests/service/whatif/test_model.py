@@ -10,8 +10,9 @@ from learners.timeline import Timeline
 from service.calendar import Calendar
 from service.cli.main import roadcast
 from service.experiments.ca_maml import datasets
-from service.whatif import NetworkModel, load_network, questions, training
-from service.whatif.model import DIVERTED
+from service.whatif import load_network, questions, training
+from service.whatif.diversion import DIVERTED
+from service.whatif.model import NetworkModel
 from sim.network.roads import Link, RoadNetwork
 from sim.network.town import generate_town
 from sim.vehicles.demand import Conditions
@@ -113,6 +114,24 @@ def test_counts_reach_their_segments_through_the_detector_table(trained, tmp_pat
     assert bridge["change"] == pytest.approx(-1000)
 
 
+@pytest.mark.parametrize(("name", "closed"), [("loop", ["1", "2"]), ("3", ["3", "4"])])
+def test_a_detector_that_shares_a_segments_id_does_not_move_a_closure(name, closed):
+    links = [Link(str(number), *ends) for number, ends in enumerate(["ab", "ba", "bc", "cb"], 1)]
+    network = RoadNetwork.from_links(links, {})
+    model = NetworkModel(network, detector_table={"loop": "1", "2": "4", "3": "1"})
+    answer = model.predict([name], both_ways=True)
+    assert answer.layout.is_open.tolist() == network.open_except(network.find(closed)).tolist()
+    assert model.locate(["3"]) == network.find(["1"])
+
+
+def test_the_unchanged_network_is_not_among_the_layouts_kept_out_of_training(monkeypatch):
+    held = []
+    monkeypatch.setattr(training, "rmse", lambda _, tasks: held.extend(tasks) or 0)
+    training.train(TOWN, layouts=9, steps=1)
+    assert held
+    assert not any(np.array_equal(task.scenarios.before, task.scenarios.after) for task in held)
+
+
 def test_the_map_is_drawn_with_or_without_coordinates(trained, tmp_path):
     (tmp_path / "bare.csv").write_text("segment_id,from_node,to_node\na,1,2\nb,2,3\nc,3,1\n")
     for model, options in [
@@ -128,6 +147,8 @@ def test_the_map_is_drawn_with_or_without_coordinates(trained, tmp_path):
 def test_bad_models_and_segments_are_refused_in_a_line(trained, tmp_path):
     with pytest.raises(ValueError, match="no segment 'Atlantis'"):
         run("whatif", "predict", trained, "--close", "Atlantis")
+    with pytest.raises(ValueError, match="temperature nan"):
+        run("whatif", "predict", trained, "--temperature", "nan")
     whole = trained.read_bytes()
     for broken in (whole[: len(whole) // 2], whole[:900] + bytes(50) + whole[950:]):
         (tmp_path / "broken").write_bytes(broken)
@@ -154,6 +175,13 @@ def test_counts_from_other_hours_are_carried_over_on_the_daily_curve():
     assert usual[0] == 80
     assert usual[1] > 80
     assert np.isnan(usual[2])
+
+
+def test_a_town_too_small_for_thirty_bridges_is_refused_before_simulating(tmp_path, monkeypatch):
+    monkeypatch.setattr(datasets.Workshop, "ten_bridges", lambda _: pytest.fail("it simulated"))
+    table = write_segment_table(tmp_path / "town.csv", TOWN)
+    with pytest.raises(ValueError, match="30 connected nodes"):
+        run("experiment", "ca-maml", "--towns", table, table)
 
 
 def test_the_experiment_reports_every_scenario(tmp_path, monkeypatch):

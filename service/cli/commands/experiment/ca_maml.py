@@ -37,11 +37,13 @@ def command(
     from service.experiments.ca_maml.datasets import QUICK, Size, Workshop
     from service.experiments.ca_maml.results import Results
     from service.whatif import load_network
+    from sim.network.bridges import join_towns
     from sim.network.town import generate_town
 
     size, side = (QUICK, 6) if quick else (Size(), 15)
     if towns:
         first, second = map(load_network, towns)
+        join_towns(first, second, 30)  # Refuses a town that is too small before any simulation.
     else:
         first, second = (generate_town(side, side, number) for number in (1, 2))
     workshop, results = Workshop((first, second), size, seed, progress), Results(size)
