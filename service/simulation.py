@@ -32,11 +32,14 @@ def simulated_batch(simulator: Simulator, calendar: Calendar, day: int) -> Count
 
 
 def incidents_frame(traffic: "NetworkTraffic", calendar: Calendar, day: int) -> pl.DataFrame:
+    """Each falls in the intervals that `simulated_day` gives the counts of its quarter-hour."""
     incidents = traffic.incidents(day)
-    seconds = calendar.start_of(day) * INTERVAL_SECONDS + incidents.second.astype(np.int64)
+    slots, seconds_in = np.divmod(incidents.second, INTERVAL_SECONDS)
+    which, column = np.nonzero(slots[:, None] == calendar.timeline(day, day).slot)
+    seconds = (calendar.start_of(day) + column) * INTERVAL_SECONDS + seconds_in[which]
     return pl.DataFrame(
         {
-            "segment_id": pl.Series(traffic.segment_ids).gather(incidents.segment),
+            "segment_id": pl.Series(traffic.segment_ids).gather(incidents.segment[which]),
             "timestamp": pl.Series(seconds * 1_000_000).cast(pl.Datetime("us", "UTC")),
         }
     ).sort("timestamp")

@@ -13,7 +13,7 @@ import click
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @click.option("--start", type=click.DateTime(["%Y-%m-%d"]), help="[default: to end yesterday]")
 @click.option("--timezone", envvar="ROADCAST_TIMEZONE", default="UTC", show_default=True)
-@click.option("--holidays", metavar="REGION", help="Public holidays, such as AU-VIC.")
+@click.option("--holidays", envvar="ROADCAST_HOLIDAYS", metavar="REGION", help="Such as AU-VIC.")
 def command(
     days: int,
     out: Path,
@@ -29,25 +29,31 @@ def command(
     from service.calendar import EPOCH, Calendar
     from service.cli.progress import progress
     from service.files import counts_frame, write_table
+    from service.files.writing import check_destination
     from service.simulation import Simulator, incidents_frame, simulated_batch
 
+    if incidents and not network:
+        raise ValueError("--incidents needs --network")
+    if segments and network:
+        raise ValueError("give --segments or --network, not both")
+    if incidents and incidents.resolve() == out.resolve():
+        raise ValueError("give --incidents and --out different names")
+    if start and not 1980 <= start.year < 2100:
+        raise ValueError("--start must be between 1980 and 2100")
+    check_destination(out)
     calendar = Calendar(timezone, holidays)
     today = (datetime.now(calendar.zone).date() - EPOCH).days
     first = (start.date() - EPOCH).days if start else today - days
     span = range(first, first + days)
     simulator: Simulator
-    if network is None:
+    if not network:
         from sim.counts import Traffic
 
-        if incidents:
-            raise ValueError("--incidents needs --network")
         simulator = Traffic(segments or 100, seed)
     else:
         from service.whatif import load_network
         from sim.vehicles.days import NetworkTraffic
 
-        if segments:
-            raise ValueError("give --segments or --network, not both")
         simulator = traffic = NetworkTraffic(load_network(network), seed)
         if incidents:
             write_table(incidents, (incidents_frame(traffic, calendar, day) for day in span))
