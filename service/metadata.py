@@ -32,6 +32,9 @@ def read_metadata(path: Path) -> tuple[list[dict[str, Any]], list[str]]:
         raise ValueError(f"{path}: row {ids.is_null().arg_true()[0] + 1} has no segment_id")
     if ids.is_duplicated().any():
         raise ValueError(f"{path}: {ids.filter(ids.is_duplicated())[0]!r} is in it twice")
+    # No coordinate reaches a thousand, so a comma in one is a decimal mark.
+    coordinates = [chosen[field] for field in ("latitude", "longitude") if field in chosen]
+    table = table.with_columns(table[name].str.replace(",", ".") for name in coordinates)
     descriptions = [
         {field: row[column] for field, column in chosen.items() if row[column] is not None}
         for row in table.iter_rows(named=True)

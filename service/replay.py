@@ -2,12 +2,15 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from typing import Protocol
 
 import polars as pl
 
 from service.client import Client
+from service.counts import HOUR_SECONDS, INTERVAL_SECONDS
 from service.kafka.settings import KafkaSettings
+from service.messages import MessageSettings
 
 RECORDS_AT_ONCE = 20_000
 
@@ -37,7 +40,7 @@ class HttpSender:
 
 
 class KafkaSender:
-    """Keyed by segment. What the service refuses appears on its rejected topic, not here."""
+    """Keyed by the first column. What the service refuses appears only on its rejected topic."""
 
     rejected, first_reason = 0, ""
 
@@ -50,7 +53,7 @@ class KafkaSender:
     def send(self, records: pl.DataFrame) -> None:
         from kafka.errors import KafkaError
 
-        keys = records["segment_id"].cast(pl.Binary).to_list()
+        keys = records.to_series(0).cast(pl.Binary).to_list()
         values = records.write_ndjson().encode().splitlines()
         try:
             futures = [
@@ -67,18 +70,38 @@ class KafkaSender:
         self._producer.close(timeout=5)
 
 
-def replay(frames: Iterable[pl.DataFrame], sender: Sender, speed: float | None) -> Iterator[int]:
+def replay(
+    frames: Iterable[pl.DataFrame],
+    sender: Sender,
+    speed: float | None,
+    feed: MessageSettings | None,
+) -> Iterator[int]:
     """Frames have `segment_id` and `timestamp`, in time order. Yields how many have been sent."""
     sent = 0
     try:
         for frame in _paced(frames, speed) if speed else frames:
-            stamped = frame.with_columns(pl.col("timestamp").dt.to_string("%FT%T%.fZ"))
+            spelled = _as_in_feed(frame, feed) if feed else frame
+            stamped = spelled.with_columns(pl.col(pl.Datetime).dt.to_string("%FT%T%.fZ"))
             for records in stamped.iter_slices(RECORDS_AT_ONCE):
                 sender.send(records)
                 sent += len(records)
                 yield sent
     finally:
         sender.close()
+
+
+def _as_in_feed(counts: pl.DataFrame, feed: MessageSettings) -> pl.DataFrame:
+    """Clean counts, in the names and conventions by which the service will read them."""
+    shift = timedelta(seconds=INTERVAL_SECONDS if feed.stamp == "end" else 0)
+    scale = HOUR_SECONDS // INTERVAL_SECONDS if feed.per_hour else 1
+    columns = {
+        feed.segment_field: pl.col("segment_id"),
+        feed.time_field: pl.col("timestamp") + shift,
+        feed.count_field: pl.col("count") * scale,
+    }
+    if feed.period_seconds:
+        columns[feed.period_field] = pl.lit(INTERVAL_SECONDS)
+    return counts.select(**columns)
 
 
 def _paced(frames: Iterable[pl.DataFrame], speed: float) -> Iterator[pl.DataFrame]:

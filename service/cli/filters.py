@@ -20,7 +20,7 @@ def filter_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def period(start: str | None, end: str | None, zone: tzinfo) -> range:
     """The intervals that begin between two moments. Those with no offset are local."""
-    from service.calendar import interval_at
+    from service.calendar import interval_from
 
     def edge(text: str, option: str) -> int:
         try:
@@ -29,7 +29,7 @@ def period(start: str | None, end: str | None, zone: tzinfo) -> range:
             raise ValueError(
                 f"{option} {text!r} is not like 2027-01-04 or 2027-01-04T08:15"
             ) from None
-        return -interval_at(-moment.replace(tzinfo=moment.tzinfo or zone).timestamp())
+        return interval_from(moment.replace(tzinfo=moment.tzinfo or zone).timestamp())
 
     span = range(edge(start, "--from") if start else 0, edge(end, "--to") if end else 2**31)
     if not span:

@@ -1,6 +1,7 @@
 """Whole columns, parsed quickly: each spelling is parsed once, however many rows have it."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from service.files.numbers import DecimalMark, parse_number
 from service.stamps import EARLIEST, LATEST
 
 _MAX_REMEMBERED = 1_000_000
+_OFFSET = re.compile(r"(?<=:\d\d)(\.\d+)? ?[+-]\d\d(:?\d\d)?\s*$")
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -78,29 +80,33 @@ class Moments:
     _UNREADABLE = -(1 << 40)
 
     def __init__(self, day_first: DayFirst) -> None:
-        self._moments = Lookup(lambda text: self._packed(parse_moment(text, day_first)), np.int64)
+        def moment(text: str) -> int:
+            return self._packed(parse_moment(text, day_first))
+
+        self._moments = Lookup(moment, np.int64)
+        # A date is the one written, although in UTC its midnight may fall on the day before.
+        self._dates = Lookup(lambda text: moment(_OFFSET.sub("", text)), np.int64)
         self._clocks = Lookup(lambda text: self._packed(parse_clock(text)), np.int64)
 
     def _packed(self, moment: Moment | None) -> int:
-        return (
-            self._UNREADABLE if moment is None else math.floor(moment.seconds) * 2 + moment.is_local
-        )
+        """The seconds, with `is_local` as the lowest bit, so that one lookup gives both."""
+        return math.floor(moment.seconds) << 1 | moment.is_local if moment else self._UNREADABLE
 
     def __call__(self, columns: Sequence[pl.Series]) -> tuple[Ints, Bools, Bools]:
         """Seconds since 1970, whether they are on the local clock, and whether they were read."""
-        if len(columns) == 1 and isinstance(kind := columns[0].dtype, pl.Datetime):
+        if len(columns) > 1:
+            packed = self._date_and_clock(columns)
+        elif isinstance(kind := columns[0].dtype, pl.Datetime):
             seconds = columns[0].dt.epoch("ms").fill_null(0).to_numpy() // 1000
-            is_local = np.full(len(seconds), kind.time_zone is None)
-        elif len(columns) == 1:
-            packed = self._moments(columns[0])
-            seconds, is_local = packed >> 1, (packed & 1).astype(bool)
+            packed = seconds << 1 | (kind.time_zone is None)
         else:
-            split = 3 if len(columns) == 5 else 1
-            hour, *minute = columns[split:]
-            clock = joined(
-                [hour, *(as_text(m).str.strip_chars().str.zfill(2) for m in minute)], ":"
-            )
-            days = (self._moments(joined(columns[:split], "-")) >> 1) // DAY
-            packed = self._clocks(clock)
-            seconds, is_local = days * DAY + (packed >> 1), (packed & 1).astype(bool)
-        return seconds, is_local, (seconds >= EARLIEST) & (seconds < LATEST)
+            packed = self._moments(columns[0])
+        seconds = packed >> 1
+        return seconds, (packed & 1).astype(bool), (seconds >= EARLIEST) & (seconds < LATEST)
+
+    def _date_and_clock(self, columns: Sequence[pl.Series]) -> Any:
+        split = 3 if len(columns) == 5 else 1
+        hour, *minutes = columns[split:]
+        padded = (as_text(minute).str.strip_chars().str.zfill(2) for minute in minutes)
+        midnights = (self._dates(joined(columns[:split], "-")) >> 1) // DAY * DAY
+        return (midnights << 1) + self._clocks(joined([hour, *padded], ":"))

@@ -63,10 +63,7 @@ DayFirst = Callable[[], bool | None]
 
 def parse_moment(text: str, day_first: DayFirst) -> Moment | None:
     """A date with or without a time, epoch seconds or milliseconds, or a spreadsheet's serial."""
-    try:
-        moment = _iso(text) if _ISO.fullmatch(text) else _spelled(tidy(text), day_first)
-    except _NoSuchDate:
-        return None
+    moment = _iso(text) if _ISO.fullmatch(text) else _spelled(tidy(text), day_first)
     return moment if moment and EARLIEST <= moment.seconds < LATEST else None
 
 
@@ -118,10 +115,6 @@ def settle_day_first(texts: Iterable[str]) -> bool | None:
     return bool(day_first) if day_first or month_first else None
 
 
-class _NoSuchDate(Exception):
-    pass
-
-
 def _iso(text: str) -> Moment | None:
     """The commonest spelling by far, and ten times quicker this way."""
     try:
@@ -138,9 +131,9 @@ def _spelled(text: str, day_first: DayFirst) -> Moment | None:
     for pattern in _DATES:
         if found := pattern.fullmatch(text):
             clock = _clock(found["clock"]) if found["clock"] else Moment(0, True)
-            if clock is None:
+            if clock is None or (days := _days(found.groupdict(), day_first)) is None:
                 return None
-            return Moment(_days(found.groupdict(), day_first) * DAY + clock.seconds, clock.is_local)
+            return Moment(days * DAY + clock.seconds, clock.is_local)
     if not re.fullmatch(r"\d+([.,]\d+)?", text):
         return None
     number = float(text.replace(",", "."))
@@ -149,7 +142,7 @@ def _spelled(text: str, day_first: DayFirst) -> Moment | None:
     return Moment(round((number - _SPREADSHEET_EPOCH) * DAY), True)
 
 
-def _days(parts: dict[str, str], day_first: DayFirst) -> int:
+def _days(parts: dict[str, str], day_first: DayFirst) -> int | None:
     year = int(parts["year"])
     if len(parts["year"]) == 2:
         year += 1900 if year >= 80 else 2000
@@ -163,7 +156,7 @@ def _days(parts: dict[str, str], day_first: DayFirst) -> int:
     try:
         return date(year, month, day).toordinal() - _EPOCH
     except ValueError:
-        raise _NoSuchDate from None
+        return None
 
 
 def _month_and_day(parts: dict[str, str], day_first: DayFirst) -> tuple[int, int]:
@@ -171,9 +164,9 @@ def _month_and_day(parts: dict[str, str], day_first: DayFirst) -> tuple[int, int
     order = day_first()
     # Nobody writes the month first with dots.
     if order is None and mark != "." and first != second and max(first, second) <= 12:
+        written = mark.join(parts[name] for name in ("first", "second", "year"))
         raise ValueError(
-            f"nothing in it settles whether {mark.join((parts['first'], parts['second']))}"
-            f"{mark}{parts['year']} puts the day or the month first: "
+            f"nothing in it settles whether {written} puts the day or the month first: "
             "give --day-first or --month-first"
         )
     return (first, second) if order is False else (second, first)

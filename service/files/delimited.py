@@ -57,6 +57,8 @@ def lines_of(text: TextIO) -> Iterator[str]:
 
 
 class DelimitedSheet(Sheet):
+    stores_numbers = False
+
     def __init__(self, file: TextFile) -> None:
         self._file = file
         with file.open() as text:

@@ -26,7 +26,14 @@ MAX_SHEET_CELLS = 100_000_000
 
 
 def open_sheets(source: Source, options: ReadOptions) -> list[Sheet]:
-    """One sheet for most files. For a workbook, those chosen or else all that are visible."""
+    """One sheet for most files. For a workbook, those chosen or else all that are visible.
+
+    Empty sheets are left out.
+    """
+    return [sheet for sheet in _sheets(source, options) if any(map(any, sheet.head))]
+
+
+def _sheets(source: Source, options: ReadOptions) -> list[Sheet]:
     with source.open() as stream:
         magic = stream.read(4)
     if magic == b"PAR1":

@@ -81,23 +81,24 @@ class Table:
 
     def find(self, reference: str) -> list[Column]:
         """The columns meant by a name, a number from 1, or a range of numbers."""
+        # A number is never matched loosely, or the range 4-9 would find a column called 49.
+        span = _span_of(reference)
+        key = None if span else plain(reference) or None
         for found in (
             [column for column in self.columns if column.name == reference],
             [column for column in self.columns if column.name.lower() == reference.lower()],
-            []
-            if span_of(reference)
-            else [c for c in self.columns if c.key == plain(reference) != ""],
+            [column for column in self.columns if column.key == key],
         ):
             if len(found) > 1:
                 raise ValueError(f"several columns are called {reference!r}: give its number")
             if found:
                 return found
-        if (span := span_of(reference)) and 1 <= span[0] <= span[1] <= len(self.columns):
+        if span and 1 <= span[0] <= span[1] <= len(self.columns):
             return list(self.columns[span[0] - 1 : span[1]])
         raise ValueError(f"it has no column {reference!r}, only {listed(self.columns, 12)}")
 
 
-def span_of(reference: str) -> tuple[int, int] | None:
+def _span_of(reference: str) -> tuple[int, int] | None:
     found = re.fullmatch(r"(\d+)(?:-(\d+))?", reference)
     return (int(found[1]), int(found[2] or found[1])) if found else None
 

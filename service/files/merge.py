@@ -1,7 +1,6 @@
 """The second pass: all the runs, a window of time at once, become counts of whole intervals."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 from itertools import pairwise
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from learners.arrays import Bools, Floats, Ints
 from service.counts import HOUR_SECONDS, INTERVAL_SECONDS, MAX_COUNT, CountBatch
 from service.files.grid import GRIDS, common_grid
-from service.files.report import Report
+from service.files.report import Report, utc_text
 from service.files.scan import Scanned
 from service.files.scratch import ROWS_PER_MARK
 from service.parts import LANE_GRACE, LaneSpans, Parts, is_total, numbered, sum_parts
@@ -29,10 +28,6 @@ Rows = tuple[Ints, Ints, Ints, Floats]
 """Series, starts, seconds and counts."""
 
 
-def utc_text(seconds: int) -> str:
-    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"
-
-
 class Merger:
     """Series are numbered in the order of their ids, so sorting by number sorts by id."""
 
@@ -49,18 +44,10 @@ class Merger:
         self._grids = [self._grids_of(file, fallback) for file in self._files]
 
     def batches(self) -> Iterator[CountBatch]:
+        files = list(zip(self._files, self._numbers, self._grids, strict=True))
         for first, stop in self._windows():
-            pieces = [
-                self._placed(file, numbers, grids, first, stop)
-                for file, numbers, grids in zip(
-                    self._files, self._numbers, self._grids, strict=True
-                )
-            ]
-            if found := [piece for piece in pieces if piece]:
-                rows = (
-                    found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
-                )
-                yield self._summed(*self._distinct(*rows))
+            if found := [rows for file in files if (rows := self._placed(*file, first, stop))]:
+                yield self._summed(*self._distinct(*map(np.concatenate, zip(*found, strict=True))))
 
     def _grids_of(self, file: Scanned, fallback: int) -> Ints:
         grids = file.phases.grids(fallback)
@@ -146,24 +133,24 @@ class Merger:
             heads = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]])
             starts, series = np.divmod(keys[heads], len(self._series))
             if len(heads) < len(keys):
-                low, high = np.fmin.reduceat(counts, heads), np.fmax.reduceat(counts, heads)
-                given = np.add.reduceat(counts >= 0, heads, dtype=int)
-                for cause, which in (
-                    ("counts given more than once, and kept once", (given > 1) & (low == high)),
-                    (CONFLICTS, (low < high) & (high < np.inf)),
-                    (
-                        "counts that share a period with one off the grid",
-                        (low < high) & (high == np.inf),
-                    ),
-                ):
-                    self._report.drop(
-                        cause, which, lambda row: self._show(series[row], starts[row])
-                    )
-                seconds, counts = seconds[heads], np.where(low == high, low, np.nan)
+                seconds, counts = seconds[heads], self._agreed(counts, heads, series, starts)
         known = counts < np.inf
         if known.all():
             return series, starts, seconds, counts
         return series[known], starts[known], seconds[known], counts[known]
+
+    def _agreed(self, counts: Floats, heads: Ints, series: Ints, starts: Ints) -> Floats:
+        """One count for each run of repeats, which starts at a head: NaN unless they agree."""
+        low, high = np.fmin.reduceat(counts, heads), np.fmax.reduceat(counts, heads)
+        given = np.add.reduceat(counts >= 0, heads, dtype=int)
+        losses = {
+            "counts given more than once, and kept once": (given > 1) & (low == high),
+            CONFLICTS: (low < high) & (high < np.inf),
+            "counts that share a period with one off the grid": (low < high) & (high == np.inf),
+        }
+        for cause, which in losses.items():
+            self._report.drop(cause, which, lambda row: self._show(series[row], starts[row]))
+        return np.where(low == high, low, np.nan)
 
     def _summed(self, series: Ints, starts: Ints, seconds: Ints, counts: Floats) -> CountBatch:
         segments = self._segment_of[series]
@@ -177,16 +164,8 @@ class Merger:
             lambda row: self._show(series[row], starts[row]),
         )
         batch = sum_parts(parts, self._spans)
-        incomplete = np.isnan(batch.counts)
-        self._report.drop(
-            "intervals that lack a lane or a sub-interval",
-            incomplete,
-            lambda row: (
-                f"{self.segment_ids[batch.segments[row]]!r} at "
-                f"{utc_text(int(batch.intervals[row]) * INTERVAL_SECONDS)}"
-            ),
-        )
-        return batch[~incomplete]
+        cause = "intervals that lack a lane or a sub-interval"
+        return self._report.without(cause, batch, np.isnan(batch.counts))
 
     def _show(self, series: int, seconds: int) -> str:
         segment, lane = self._series[series]

@@ -218,14 +218,15 @@ def _check_shape(
 ) -> None:
     """Stops where a column could name the segments of a long table, or be one in a wide table."""
     if is_wide:
-        doubtful = counts[0] if counts[0].number < time.number < counts[-1].number else None
+        suspects, is_odd = counts, counts[0].number < time.number < counts[-1].number
     else:
-        is_plain = _is_one_segment(counts) or not segment or segment[0].number < time.number
-        is_plain = is_plain or _is_id(segment[0])
-        doubtful = None if is_plain else segment[0]
-    if doubtful:
+        follows_time = bool(segment) and segment[0].number > time.number
+        suspects = segment
+        is_odd = follows_time and not _is_id(segment[0]) and not _is_one_segment(counts)
+    if is_odd:
         raise ValueError(
-            f"{doubtful} may name the segments, or be one: give --segment-column or --count-column"
+            f"{suspects[0]} may name the segments, or be one: "
+            "give --segment-column or --count-column"
         )
 
 

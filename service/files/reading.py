@@ -2,26 +2,29 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from learners.arrays import Ints
 from service.calendar import time_zone
-from service.counts import INTERVAL_SECONDS, CountBatch
+from service.counts import INTERVAL_SECONDS, CountBatch, id_fault
+from service.files.coarse import CoarseSpells
 from service.files.formats import open_sheets
 from service.files.header import Table, find_table, listed
-from service.files.merge import CONFLICTS, Merger, utc_text
+from service.files.merge import CONFLICTS, Merger
 from service.files.opening import Source, find_sources
 from service.files.options import ReadOptions
 from service.files.plan import Plan, make_plan
-from service.files.report import Report
+from service.files.report import Report, utc_text
 from service.files.scan import Scanned, Scanner, day_first_in
-from service.files.scratch import Parked, Scratch
-from service.files.series import BAD_ID_FAULT, is_valid_id
+from service.files.scratch import ParkedCounts, Scratch
+
+_TOLERABLE_CONFLICTS = 0.25
+"""As a share of the counts kept. More mean that the file has a column which tells them apart."""
 
 
 @dataclass(frozen=True)
@@ -33,14 +36,13 @@ class Reading:
     size: int
     first: int
     last: int
-    _parked: Sequence[Parked]
-    _renumbered: Ints
+    _kept: ParkedCounts
 
     def batches(self) -> Iterator[CountBatch]:
         """In order of time, then id, with no repeats and no missing counts."""
-        for parked in self._parked:
-            segments, intervals, counts = parked.load()
-            yield CountBatch(self.segment_ids, self._renumbered[segments], intervals, counts)
+        renumbered = np.cumsum(self._kept.has_counts) - 1
+        for batch in self._kept.batches():
+            yield replace(batch, segment_ids=self.segment_ids, segments=renumbered[batch.segments])
 
 
 @contextmanager
@@ -65,36 +67,25 @@ def read_counts(paths: Iterable[Path | str], options: ReadOptions) -> Reading:
     if empty := [file.name for file in files if not file.runs]:
         report.notes.append(f"No counts in: {listed(empty)}")
 
-    merger = Merger(files, report)
-    scratch = Scratch()
-    parked: list[Parked] = []
-    ends: list[int] = []
-    has_counts = np.zeros(len(merger.segment_ids), bool)
-    vehicles = 0.0
-    for batch in filter(len, merger.batches()):
-        parked.append(scratch.park(batch.segments, batch.intervals, batch.counts))
-        ends += batch.intervals[[0, -1]].tolist()
-        has_counts[batch.segments] = True
-        vehicles += float(batch.counts.sum(dtype=float))
-
-    size = sum(piece.length for piece in parked)
-    if report.dropped[CONFLICTS] > size / 4 + 1:
+    kept = _merge(files, report)
+    if report.dropped[CONFLICTS] > kept.size * _TOLERABLE_CONFLICTS + 1:
         raise ValueError(
             f"there are {report.dropped[CONFLICTS]:,} {CONFLICTS}, "
             f"such as {report.examples[CONFLICTS]}: "
             "name the column that tells them apart with --segment-column or --lane-column"
         )
-    if not size:
+    if not kept.size:
         raise _no_counts(sources, report)
-    ids = [merger.segment_ids[number] for number in np.flatnonzero(has_counts)]
-    if bad := [name for name in ids if not is_valid_id(name)]:
-        raise ValueError(f"the id {bad[0][:40]!r} {BAD_ID_FAULT}")
-    first, last = (utc_text(ends[end] * INTERVAL_SECONDS) for end in (0, -1))
+    ids = list(compress(kept.segment_ids, kept.has_counts))
+    for name in ids:
+        if fault := id_fault(name):
+            raise ValueError(f"the id {name[:40]!r} {fault}")
+    first, last = (utc_text(end * INTERVAL_SECONDS) for end in (kept.first, kept.last))
     summary = report.render(
-        f"Counts: {size:,} ({vehicles:,.0f} vehicles), from {first} to {last}\n"
+        f"Counts: {kept.size:,} ({kept.vehicles:,.0f} vehicles), from {first} to {last}\n"
         f"Segments: {listed(list(map(repr, ids)))}"
     )
-    return Reading(summary, ids, size, ends[0], ends[-1], parked, np.cumsum(has_counts) - 1)
+    return Reading(summary, ids, kept.size, kept.first, kept.last, kept)
 
 
 def _scan(sources: Sequence[Source], options: ReadOptions, report: Report) -> list[Scanned]:
@@ -121,26 +112,35 @@ def _scan(sources: Sequence[Source], options: ReadOptions, report: Report) -> li
 
 
 def _tables(source: Source, options: ReadOptions) -> list[tuple[Table, Plan]]:
-    sheets = [sheet for sheet in open_sheets(source, options) if any(map(any, sheet.head))]
+    sheets = open_sheets(source, options)
     tables = [table for table in map(find_table, sheets) if table]
-    if len(tables) > 1 and not options.sheets:
-        tables = (
-            [table for table in tables if table.layout]
-            or [
-                table
-                for table in tables
-                if any(c.holds_dates and len(c.sample) > 2 for c in table.columns)
-            ]
-            or tables
-        )
-        if len(tables) > 1:
-            raise ValueError(
-                f"counts could be on {listed([table.sheet.form for table in tables])}: "
-                "give --sheet for each one to read"
-            )
-    if sheets and len(tables) < max(1, len(options.sheets) * (len(sheets) > 1)):
+    if len(tables) < len(sheets) and (options.sheets or not tables):
         raise ValueError("no table with a column of dates was found in it")
+    if len(tables) > 1 and not options.sheets:
+        tables = [_likeliest(tables)]
     return [(table, make_plan(table, options, source.stem)) for table in tables]
+
+
+def _likeliest(tables: Sequence[Table]) -> Table:
+    """A workbook's other sheets may describe the counts, and have a date or two."""
+    known = [table for table in tables if table.layout]
+    dated = [t for t in tables if any(c.holds_dates and len(c.sample) > 2 for c in t.columns)]
+    likely = known or dated or tables
+    if len(likely) > 1:
+        forms = listed([table.sheet.form for table in likely])
+        raise ValueError(f"counts could be on {forms}: give --sheet for each one to read")
+    return likely[0]
+
+
+def _merge(files: Sequence[Scanned], report: Report) -> ParkedCounts:
+    merger = Merger(files, report)
+    spells = CoarseSpells(len(merger.segment_ids))
+    merged = ParkedCounts(merger.segment_ids, spells.watch(merger.batches()))
+    if not spells:
+        return merged
+    cause = "counts within a day of hourly or half-hourly ones"
+    fine = (report.without(cause, batch, spells.cover(batch)) for batch in merged.batches())
+    return ParkedCounts(merger.segment_ids, fine)
 
 
 def _no_counts(sources: Sequence[Source], report: Report) -> ValueError:

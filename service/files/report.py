@@ -2,11 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
 
 import numpy as np
 
 from learners.arrays import Bools
+from service.counts import INTERVAL_SECONDS, CountBatch
 from service.files.header import listed
+
+
+def utc_text(seconds: int) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"
 
 
 class Report:
@@ -27,6 +33,14 @@ class Report:
                 self.examples[cause] = example(int(which.argmax()))
         return number
 
+    def without(self, cause: str, batch: CountBatch, which: Bools) -> CountBatch:
+        def example(row: int) -> str:
+            when = utc_text(int(batch.intervals[row]) * INTERVAL_SECONDS)
+            return f"{batch.segment_ids[batch.segments[row]]!r} at {when}"
+
+        self.drop(cause, which, example)
+        return batch[~which]
+
     def losses(self) -> list[str]:
         return [
             f"{cause}: {number:,}, such as {self.examples[cause]}"
@@ -39,5 +53,5 @@ class Report:
             lines.append(f"Read {listed(names, 3)}")
             lines += [f"  {label + ':':9}{fact}" for label, fact in facts]
         lines += [outcome, *self.notes]
-        lines += ["Dropped:", *(f"  {loss}" for loss in self.losses())] if self.dropped else []
-        return "\n".join(lines if self.dropped else [*lines, "Dropped nothing."])
+        lines.append("Dropped:" if self.dropped else "Dropped nothing.")
+        return "\n".join([*lines, *(f"  {loss}" for loss in self.losses())])

@@ -11,6 +11,7 @@ import polars as pl
 
 from learners.arrays import Bools, Floats, Ints
 from service.calendar import time_zone
+from service.counts import MAX_ID_LENGTH
 from service.files.cells import Moments, Numbers, as_text
 from service.files.dates import DayFirst, settle_day_first
 from service.files.grid import Phases
@@ -21,7 +22,7 @@ from service.files.options import ReadOptions, Stamp
 from service.files.plan import Plan
 from service.files.report import Report
 from service.files.scratch import Run, Scratch
-from service.files.series import BAD_ID, BAD_ID_FAULT, NO_ID, SeriesIndex
+from service.files.series import BAD_ID, NO_ID, SeriesIndex
 from service.files.sheets import Chunk
 from service.stamps import LATEST
 
@@ -124,9 +125,11 @@ class Scanner:
         return order
 
     def _decimal_mark(self) -> str | None:
-        mark = self._options.decimal or settle_decimal_mark(
-            spellings(self._table, self._plan.counts)
-        )
+        mark = self._options.decimal
+        if mark is None:
+            mark = settle_decimal_mark(spellings(self._table, self._plan.counts))
+            if mark == "," and self._table.sheet.stores_numbers:
+                mark = None  # 1.125 may be text with a thousands mark, or a true number.
         self._facts["Count"] += f", with {mark!r} as the decimal mark"
         return mark
 
@@ -137,12 +140,8 @@ class Scanner:
         values = self._numbers([chunk.cells[column.number] for column in plan.counts])
         rows = self._sound_rows(chunk, keys, dated)
         if len(rows) < len(chunk):
-            keys, seconds, is_local, values = (
-                keys[rows],
-                seconds[rows],
-                is_local[rows],
-                values[rows],
-            )
+            keys, values = keys[rows], values[rows]
+            seconds, is_local = seconds[rows], is_local[rows]
         series, counts = self._series.series_of(keys), values.ravel()
         stamps = np.broadcast_to(seconds[:, None] + (plan.slots or 0), values.shape).ravel()
 
@@ -192,7 +191,10 @@ class Scanner:
             sound &= ~fault
         sound &= dated
         if (bad := sound & (keys == BAD_ID)).any():
-            raise ValueError(f"an id {BAD_ID_FAULT}, on {chunk.show(int(bad.argmax()))}")
+            raise ValueError(
+                f"an id is blank, holds a NUL or is longer than {MAX_ID_LENGTH} characters, "
+                f"on {chunk.show(int(bad.argmax()))}"
+            )
         return np.flatnonzero(sound)
 
     def _show(self, chunk: Chunk, row: int) -> str:

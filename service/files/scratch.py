@@ -1,6 +1,7 @@
 """Arrays parked in a temporary file, so that memory does not grow with the input."""
 
 import weakref
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from tempfile import SpooledTemporaryFile
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from learners.arrays import Floats, Ints
+from service.counts import CountBatch
 
 _IN_MEMORY_BYTES = 16 << 20
 _TYPES = (np.int32, np.uint32, np.float32)
@@ -67,3 +69,24 @@ class Run:
             return None
         low, high = (np.searchsorted(self.marks, [first, stop]) * ROWS_PER_MARK).tolist()
         return self._rows.load(max(0, low - ROWS_PER_MARK), min(high, self._rows.length))
+
+
+class ParkedCounts:
+    """Batches in order of time, parked as they come, and what they add up to."""
+
+    def __init__(self, segment_ids: Sequence[str], batches: Iterable[CountBatch]) -> None:
+        self.segment_ids = segment_ids
+        self.has_counts = np.zeros(len(segment_ids), bool)
+        self.size = self.first = self.last = 0
+        self.vehicles = 0.0
+        self._pieces: list[Parked] = []
+        scratch = Scratch()
+        for batch in filter(len, batches):
+            self._pieces.append(scratch.park(batch.segments, batch.intervals, batch.counts))
+            self.has_counts[batch.segments] = True
+            self.size += len(batch)
+            self.first, self.last = self.first or int(batch.intervals[0]), int(batch.intervals[-1])
+            self.vehicles += float(batch.counts.sum(dtype=float))
+
+    def batches(self) -> Iterator[CountBatch]:
+        return (CountBatch(self.segment_ids, *piece.load()) for piece in self._pieces)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from learners.arrays import Bools, Ints
-from service.counts import MAX_ID_LENGTH
+from service.counts import id_fault
 from service.files.cells import Lookup, joined
 from service.files.header import listed
 from service.files.plan import Plan
@@ -13,11 +13,6 @@ MAX_SERIES = 250_000
 """Segments times lanes, in one file."""
 NO_ID, BAD_ID = -1, -2
 _JOINT = "\0\x1f"
-BAD_ID_FAULT = f"is blank, holds a NUL or is longer than {MAX_ID_LENGTH} characters"
-
-
-def is_valid_id(text: str) -> bool:
-    return bool(text.strip()) and len(text) <= MAX_ID_LENGTH and "\0" not in text
 
 
 class SeriesIndex:
@@ -66,7 +61,7 @@ class SeriesIndex:
         if self._plan.segment and not any(cells):
             return NO_ID
         segment = "-".join(cells)
-        if self._plan.segment and not is_valid_id(segment):
+        if self._plan.segment and id_fault(segment):
             return BAD_ID
         if len(self) > MAX_SERIES:
             raise ValueError(f"it has over {MAX_SERIES:,} segments and lanes")

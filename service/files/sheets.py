@@ -36,6 +36,8 @@ class Sheet(ABC):
     """The first rows as trimmed text, with any titles and the header."""
     is_typed: bool = False
     """Whether the format itself names the columns, and keeps text exactly as it was given."""
+    stores_numbers: bool = True
+    """Whether a cell may be a true number, which is spelled with a point in every country."""
     notes: str = ""
     """Text from elsewhere in the file, which may name the site."""
 

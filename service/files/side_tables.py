@@ -26,10 +26,9 @@ def read_table(path: Path | str, options: ReadOptions | None = None) -> pl.DataF
         raise ValueError(f"{path} holds several files, where one table is wanted")
     with blaming(sources[0]):
         sheets = open_sheets(sources[0], options or ReadOptions())
-        sheet = next((sheet for sheet in sheets if any(map(any, sheet.head))), None)
-        if sheet is None:
+        if not sheets:
             raise ValueError("it is empty")
-        return _read(sheet)
+        return _read(sheets[0])
 
 
 def _read(sheet: Sheet) -> pl.DataFrame:

@@ -61,8 +61,9 @@ def write_table(path: Path | str, frames: Iterable[pl.DataFrame]) -> None:
 
 def _write_csv(path: Path, first: pl.DataFrame, rest: Iterator[pl.DataFrame]) -> None:
     with path.open("wb") as file:
-        for number, frame in enumerate(chain([first], rest)):
-            _for_spreadsheets(frame).write_csv(file, include_header=number == 0)
+        _for_spreadsheets(first).write_csv(file)
+        for frame in rest:
+            _for_spreadsheets(frame).write_csv(file, include_header=False)
 
 
 def csv_bytes(frame: pl.DataFrame) -> bytes:
@@ -90,6 +91,8 @@ def _for_csv(column: pl.Series) -> pl.Series:
 def _write_parquet(path: Path, first: pl.DataFrame, rest: Iterator[pl.DataFrame]) -> None:
     import pyarrow.parquet as pq
 
-    with pq.ParquetWriter(path, first.to_arrow().schema) as writer:
+    # Statistics of text take a third of the time, and rows in time order gain nothing from them.
+    indexed = [name for name, kind in first.schema.items() if kind != pl.String]
+    with pq.ParquetWriter(path, first.to_arrow().schema, write_statistics=indexed) as writer:
         for frame in chain([first], rest):
             writer.write_table(frame.to_arrow())

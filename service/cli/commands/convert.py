@@ -23,8 +23,8 @@ def command(files: tuple[Path, ...], out: Path, options: ReadOptions) -> None:
     from service.files.writing import check_destination, counts_frame, write_table
 
     check_destination(out)
-    if out.exists() and any(out.samefile(file) for file in files):
-        raise ValueError(f"{out} is also being read: give --out another name")
+    if out.exists() and any(out.resolve().is_relative_to(file.resolve()) for file in files):
+        raise ValueError(f"{out} is also being read: give --out another name or folder")
     reading = read_counts(files, options)
     click.echo(reading.summary)
     write_table(out, map(counts_frame, reading.batches()))

@@ -49,7 +49,7 @@ def command(
     else:
         sender = KafkaSender(settings, getattr(settings, f"kafka_{what}_topic"))
     with progress_bar("Replaying", 0, size) as reach:
-        for sent in replay(frames, sender, speed):
+        for sent in replay(frames, sender, speed, feed=None if incidents else settings):
             reach(sent)
     if sender.rejected:
         refused = f"{sender.rejected:,} of {size:,} {what} were refused"

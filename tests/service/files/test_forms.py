@@ -136,6 +136,18 @@ def test_a_workbook_with_date_and_time_cells(tmp_path):
     assert rows_of(read(path, sheets=("A", "2"))) == ROWS
 
 
+def test_a_true_fraction_is_not_taken_for_thousands(tmp_path):
+    names, rows = HEADER.split(","), list(zip("aa", stamps(2), (87, 1.125), strict=True))
+    records = [dict(zip(names, row, strict=True)) for row in rows]
+    for path in (
+        write_workbook(tmp_path / "a.xlsx", {"A": [names, *rows]}),
+        write(tmp_path / "a.json", json.dumps(records)),
+    ):
+        with pytest.raises(ValueError, match="--decimal"):
+            read(path)
+        assert rows_of(read(path, decimal=".")) == rows
+
+
 def test_a_stray_cell_far_away_is_refused_before_it_is_loaded(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
         sheet = book.add_worksheet()

@@ -84,6 +84,25 @@ def test_a_spell_of_shorter_steps_is_missing_and_not_low(tmp_path):
     assert "off the time grid: 2" in reading.summary
 
 
+@pytest.mark.parametrize("minutes", [30, 60])
+def test_a_spell_of_longer_steps_is_missing_and_not_high(tmp_path, monkeypatch, minutes):
+    monkeypatch.setattr("service.files.merge.WINDOW_ROWS", 50)
+    coarse = stamps(42 * 60 // minutes, minutes, start="2024-03-01 12:00")
+    fine = stamps(1000, start="2024-03-03 06:00")
+    lines = series(coarse, [4] * len(coarse)) + series(fine) + series(fine[::3], id="sparse")
+    reading = reading_of(tmp_path, lines)
+    rows = rows_of(reading)
+    assert [row for row in rows if row[0] == "a"] == [("a", at, 1) for at in fine[72:]]
+    assert [at for id, at, _ in rows if id == "sparse"] == fine[::3]
+    assert f"half-hourly ones: {len(coarse) + 72}, such as 'a' at {coarse[0]}" in reading.summary
+
+
+def test_a_date_with_an_offset_is_the_date_written(tmp_path):
+    lines, header = ["a,2024-03-13T00:00:00+01:00,09:00,1"], "id,date,time,count"
+    reading = reading_of(tmp_path, lines, header, time_columns=("2", "3"), timezone="Europe/Berlin")
+    assert rows_of(reading) == [("a", A, 1)]
+
+
 def test_lanes_are_summed_once_all_are_in(tmp_path):
     lines = [f"a,1,{A},1", f"a,2,{A},2", f"a,Total,{A},3", f"a,1,{B},4", f"b,1,{B},5"]
     lines += [f"a,1,{C},1", f"a,2,{C},"]

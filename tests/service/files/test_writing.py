@@ -11,6 +11,7 @@ from service.cli.commands.convert import command
 from service.counts import CountBatch
 from service.files import ReadOptions, counts_frame, parse_moments, read_table, write_table
 from service.files.writing import csv_bytes
+from service.metadata import read_metadata
 from tests.support.tables import read, write
 
 IDS = st.text("=+-@'\" \t\r\n,;|\xa0a1é", min_size=1, max_size=5).filter(str.strip)
@@ -57,6 +58,8 @@ def test_convert_prints_what_it_understood_and_writes_clean_columns(tmp_path):
     written = (tmp_path / "out.csv").read_text()
     assert written == "segment_id,timestamp,count\n007,2024-04-03T06:00:00Z,12.5\n"
     assert "also being read" in str(runner.invoke(command, [*arguments, str(source)]).exception)
+    again = runner.invoke(command, [str(tmp_path), "--out", str(tmp_path / "out.csv")])
+    assert "also being read" in str(again.exception)
     assert ".parquet" in str(runner.invoke(command, [*arguments, "out.xlsx"]).exception)
 
 
@@ -67,6 +70,12 @@ def test_side_tables_are_text_whatever_their_form(tmp_path):
         "from_segment_id": ["007", "é"],
         "to_segment_id": ["7", None],
     }
+
+
+def test_coordinates_may_have_decimal_commas(tmp_path):
+    path = write(tmp_path / "a.csv", "segment_id;lat;lon;colour", "1,5;52,520;13,4;red")
+    described = {"segment_id": "1,5", "latitude": "52.520", "longitude": "13.4"}
+    assert read_metadata(path) == ([described], ["colour"])
 
 
 def test_exact_moments():

@@ -4,9 +4,15 @@ import json
 import random
 import time
 
+import numpy as np
 import pytest
 
 from service.calendar import moment_of
+from service.client import Client
+from service.counts import CountBatch
+from service.files import counts_frame
+from service.replay import HttpSender, replay
+from tests.support.counts import stamp
 from tests.support.local import LocalService
 from tests.support.processes import Server, eventually
 from tests.support.registry import COUNT_SCHEMA, Registry, framed
@@ -40,6 +46,20 @@ def test_parts_sum_as_a_file_does_across_redelivery_and_restart(tmp_path, reques
     (batch,) = read(write(tmp_path / "a.csv", *lines)).batches()
     assert counts == batch.counts.tolist()
     assert len(counts) == 7
+
+
+def test_replay_spells_counts_as_the_service_is_set_to_read_them(tmp_path):
+    feed = {"segment_field": "det", "time_field": "t", "count_field": "q", "period_seconds": 300}
+    frame = counts_frame(CountBatch.from_grid(["a"], 1_999_000, np.array([[7.0, 9.0]])))
+    with LocalService(tmp_path, stamp="end", per_hour=True, **feed) as local:
+        client = Client("http://127.0.0.1", None)
+        client._http = local.http
+        assert list(replay([frame], HttpSender(client, "/counts"), None, local.settings)) == [2]
+        counts = local.get("/counts", segment_id="a")["counts"]
+    assert [(each["timestamp"], each["count"]) for each in counts] == [
+        (stamp(1_999_000), 7),
+        (stamp(1_999_001), 9),
+    ]
 
 
 def fiware(lane, interval):
