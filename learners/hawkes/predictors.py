@@ -46,18 +46,38 @@ class Mixture:
         return self.mix(log_likelihood(sequences, self.parameters, begin, end).value)
 
     def expected(self, sequences: Sequences, begin: float, end: float) -> Floats:
-        """Counts the events that future events set off, too."""
-        base, branching, decay = np.moveaxis(self.parameters, -1, 0)
-        intensity = base + branching * decay * excitation(sequences, decay, begin)
-        long_run, settling = base / (1 - branching), decay * (1 - branching)
-        transient = -np.expm1(-settling * (end - begin)) / settling
-        return self._mean(long_run * (end - begin) + (intensity - long_run) * transient)
+        return self.after(sequences, begin).expected(end - begin)
 
-    def chance(self, sequences: Sequences, begin: float, end: float) -> Floats:
-        """Of at least one event in (begin, end], as seen from `begin`."""
+    def after(self, sequences: Sequences, moment: float) -> "Prospects":
         base, branching, decay = np.moveaxis(self.parameters, -1, 0)
-        pending = branching * excitation(sequences, decay, begin)
-        hazard = base * (end - begin) - pending * np.expm1(-decay * (end - begin))
+        pending = branching * excitation(sequences, decay, moment)
+        return Prospects(self.weights, base, branching, decay, pending)
+
+
+@dataclass(frozen=True)
+class Prospects:
+    """A mixture at one moment, which answers for any span ahead without reading the events again.
+
+    Each array is sequences by components.
+    """
+
+    weights: Floats
+    base: Floats
+    branching: Floats
+    decay: Floats
+    pending: Floats
+    """How many events those so far have yet to set off directly."""
+
+    def expected(self, span: float) -> Floats:
+        """Counts the events that future events set off, too."""
+        intensity = self.base + self.decay * self.pending
+        long_run, settling = self.base / (1 - self.branching), self.decay * (1 - self.branching)
+        transient = -np.expm1(-settling * span) / settling
+        return self._mean(long_run * span + (intensity - long_run) * transient)
+
+    def chance(self, span: float) -> Floats:
+        """Of at least one event."""
+        hazard = self.base * span - self.pending * np.expm1(-self.decay * span)
         return self._mean(-np.expm1(-hazard)).clip(max=1)
 
     def _mean(self, values: Floats) -> Floats:

@@ -9,7 +9,7 @@ from scipy import sparse
 from learners.arrays import Floats, Ints
 from learners.communities.graph import spectral_labels
 from learners.hawkes.harmless import Harmless, fit_harmless
-from learners.hawkes.predictors import Mixture, standard_error
+from learners.hawkes.predictors import Mixture, Prospects, standard_error
 from learners.hawkes.rhythm import Paced, Rhythm
 from learners.hawkes.sequences import Sequences
 from learners.meta import Method
@@ -26,20 +26,19 @@ class Outlook:
 
     memberships: Floats
     """Each sequence's chance of following each community, by its links and its events."""
-    _mixture: Mixture
-    _retimed: Sequences
+    _prospects: Prospects
     _rhythm: Rhythm
     _origin: float
 
     def expected(self, days: float) -> Floats:
-        return self._mixture.expected(self._retimed, *self._window(days))
+        return self._prospects.expected(self._span(days))
 
     def chance(self, days: float) -> Floats:
         """Of at least one event."""
-        return self._mixture.chance(self._retimed, *self._window(days))
+        return self._prospects.chance(self._span(days))
 
-    def _window(self, days: float) -> tuple[float, float]:
-        return self._retimed.end, float(self._rhythm.clock(self._origin + days))
+    def _span(self, days: float) -> float:
+        return float(self._rhythm.clock(self._origin + days) - self._rhythm.clock(self._origin))
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class RiskModel:
         retimed = self.rhythm.retime(sequences)
         mixture = self.harmless.predictor(retimed)
         memberships = mixture.pooled_weights(len(self.harmless.sizes))
-        return Outlook(memberships, mixture, retimed, self.rhythm, sequences.end)
+        return Outlook(memberships, mixture.after(retimed, retimed.end), self.rhythm, sequences.end)
 
     def to_arrays(self) -> dict[str, Floats]:
         learned = {name: np.asarray(getattr(self.harmless, name)) for name in _LEARNED}

@@ -97,9 +97,8 @@ class RiskDesk:
             until = stream_time(counts, history.newest, now) or int(now) * SECOND
             if self._situation is None or self._situation.microsecond != until:
                 rows, sequences = history.segments.active(), history.sequences(until)
-                self._situation = Situation(
-                    until, rows, history.segments.ids, sequences, self._fitted
-                )
+                ids = list(history.segments.ids)  # an erasure would blank one under a reader
+                self._situation = Situation(until, rows, ids, sequences, self._fitted)
             return self._situation
 
     def _follow(self) -> None:

@@ -17,6 +17,9 @@ LIVE_DAYS = 7
 """A silent stream that stopped this recently is live. An older one is a replay."""
 SHORTEST_WATCH_DAYS = 1.0
 """Or a first incident, a second old, would stand for a rate of one a second."""
+STRAY_GAP_DAYS, STRAY_GAP_RATIO = 30, 50
+"""The silence after a stray is longer than this, and than so many of the fleet's usual gaps."""
+FEWEST_TO_TELL_STRAYS = 10
 
 
 def stream_time(counts: StreamClock, newest_incident: int, now: float) -> int:
@@ -87,12 +90,12 @@ def _watch_start(times: Floats, end: float) -> float:
     """Just before the first incident that is no stray.
 
     One mistyped year would otherwise add years of silence, and thin out every rate. Strays are the
-    first few, if the fleet was then silent for over a month, and for far longer than chance allows.
+    first few, if the fleet was then silent for far longer than chance allows.
     """
     if not len(times):
         return end
     early = np.sort(times)[: 2 + len(times) // 100]
     usual_gap = (end - early[-1]) / len(times)
-    breaks = np.flatnonzero(np.diff(early) > max(30, 50 * usual_gap))
-    first = early[breaks[-1] + 1] if len(breaks) and len(times) >= 10 else early[0]
-    return float(first - SECOND / DAY)
+    breaks = np.flatnonzero(np.diff(early) > max(STRAY_GAP_DAYS, STRAY_GAP_RATIO * usual_gap))
+    strays = breaks[-1] + 1 if len(breaks) and len(times) >= FEWEST_TO_TELL_STRAYS else 0
+    return float(early[strays] - SECOND / DAY)

@@ -24,6 +24,7 @@ from service.store.segments import read_links
 GROWTH = 0.25
 """A change of this much in the incidents or segments, as from a replay, does not wait a day."""
 WAKE_SECONDS = 1
+RETRY_SECONDS = 60
 REST = 3
 """Times as long as a step took, so that a fast replay leaves the processor to the counts."""
 log = logging.getLogger(__name__)
@@ -43,7 +44,7 @@ def keep_risk_fitted(settings: Settings, store: Store, epoch: int) -> None:
             return
         except Exception:
             log.exception("the incident risk could not be refitted: the last model still serves")
-            time.sleep(60)
+            time.sleep(RETRY_SECONDS)
         time.sleep(WAKE_SECONDS + REST * (time.thread_time() - started))
 
 

@@ -99,7 +99,5 @@ def test_a_runaway_sequence_never_gets_an_explosive_process(method):
 def test_the_unit_of_time_does_not_matter():
     days = simulate(PROCESSES[LABELS[:30]], 3, np.random.default_rng(0))
     hours = Sequences(days.times * 24 + 1000, days.offsets, 1000, 1072)
-    one, other = (
-        fit(s, [], 1).predictor(s).chance(s, s.end, s.end + s.span) for s in (days, hours)
-    )
+    one, other = (fit(s, [], 1).predictor(s).after(s, s.end).chance(s.span) for s in (days, hours))
     assert one == pytest.approx(other, rel=1e-4)

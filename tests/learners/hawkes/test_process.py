@@ -70,7 +70,7 @@ def test_expected_number_and_chance_match_what_then_happens():
     sequences = simulate(parameters, 3, np.random.default_rng(0))
     mixture, past = Mixture.certain(parameters), sequences.until(2)
     events = sequences.total(sequences.between(2, 3))
-    expected, chance = mixture.expected(past, 2, 3), mixture.chance(past, 2, 3)
+    expected, chance = mixture.expected(past, 2, 3), mixture.after(past, 2).chance(1)
     for group in (past.lengths == 0, past.lengths >= 3):
         assert expected[group].mean() == pytest.approx(events[group].mean(), rel=0.05)
         assert chance[group].mean() == pytest.approx((events[group] > 0).mean(), rel=0.04)
