@@ -50,12 +50,17 @@ def test_the_command_gives_every_table_and_the_plots(tmp_path):
     assert plot.read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_plot_that_cannot_be_drawn_is_refused_at_once():
+    result = run("--plot", "curves.txt")
+    assert result.exit_code == 2
+    assert ".png, .svg or .pdf" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         (["--timezone", "UTC"], "needs 11 weekdays"),
         (["--timezone", "UTC", "--segment", "bridge"], "no segment 'bridge'"),
-        (["--timezone", "UTC", "--plot", "curves.txt"], "cannot draw"),
         ([], "--timezone"),
     ],
 )

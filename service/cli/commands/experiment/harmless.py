@@ -5,6 +5,8 @@ from pathlib import Path
 
 import click
 
+from service.cli.commands.whatif import check_picture
+
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
@@ -41,6 +43,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option(
     "--plot",
     type=click.Path(dir_okay=False, path_type=Path),
+    callback=check_picture,
     help="Draw the synthetic study in this .png, .svg or .pdf file.",
 )
 @click.option("--seed", default=0, show_default=True, type=click.IntRange(0))
@@ -92,10 +95,6 @@ def command(
             outcome = figures = real.window_test(problem, names, cut_day, days)
             tables = [report.table_of(figures, f"{days} days after the cut: {title}")]
     else:
-        if plot and not (plot.suffix in (".png", ".svg", ".pdf") and plot.parent.is_dir()):
-            raise ValueError(
-                f"cannot draw {plot}: name a .png, .svg or .pdf in a folder that exists"
-            )
         outcome = results = synthetic.run_study(progress(synthetic.cases(repeats, seed), "Fitting"))
         tables = list(report.synthetic_tables(results))
         if plot:

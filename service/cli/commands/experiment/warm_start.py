@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from service.cli.commands.whatif import check_picture
 from service.cli.reading import reading_options
 from service.files.options import ReadOptions
 
@@ -17,6 +18,7 @@ from service.files.options import ReadOptions
 @click.option(
     "--plot",
     type=click.Path(dir_okay=False, path_type=Path),
+    callback=check_picture,
     help="Draw the distributions and recovery curves in this .png, .svg or .pdf file.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
@@ -38,8 +40,6 @@ def command(
     from service.experiments.warm_start import report, study, weekdays
     from service.files.reading import read_counts
 
-    if plot and not (plot.suffix in (".png", ".svg", ".pdf") and plot.parent.is_dir()):
-        raise ValueError(f"cannot draw {plot}: name a .png, .svg or .pdf in a folder that exists")
     if file:
         if not options.timezone:
             raise ValueError("give --timezone, so that weekdays can be told from weekends")
