@@ -86,7 +86,8 @@ def main(data: Path | None, **effort: int | None) -> Iterator[Result]:
     with TemporaryDirectory() as folder:
         model, started = Path(folder, "model"), time.perf_counter()
         storage.save_model(model, network, training.train(network, **given).model)
-        what = f"whatif train, on {'Lima' if data else 'a generated town'} {given or ''}".strip()
+        what = f"whatif train, on {'Lima' if data else 'a generated town'}"
+        what += "".join(f", {value} {name}" for name, value in given.items())
         yield Result(what, len(network), time.perf_counter() - started, "s")
         with LocalService(Path(folder, "data"), network=str(model)) as local:
             yield from answers(local, network)
