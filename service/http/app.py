@@ -1,6 +1,7 @@
 """The application: its routes, and the status that each kind of error gets."""
 
 import json
+import logging
 from collections.abc import Callable
 from importlib.metadata import version
 
@@ -24,7 +25,7 @@ from service.http.gate import Gate
 from service.messages import BadMessage
 from service.operations import Conflict, Unknown
 from service.runtime import Service
-from service.store.database import STORE_ERRORS
+from service.store.database import STORE_ERRORS, cause_of
 
 ROUTERS = (
     predict.router,
@@ -38,6 +39,7 @@ ROUTERS = (
     maps.router,
     console.router,
 )
+log = logging.getLogger(__name__)
 
 
 def create_app(service: Service) -> ASGIApp:
@@ -67,6 +69,7 @@ def _explained(status: int) -> Callable[[Request, Exception], Response]:
 
 
 def _store_unavailable(request: Request, error: Exception) -> Response:
+    log.warning("a request was refused for want of the store: %s", cause_of(error))
     return _problem(503, "the store is down, slow or full: send this again", {"Retry-After": "5"})
 
 

@@ -44,7 +44,7 @@ def test_forecasts_go_on_and_turn_stale_while_the_database_is_down(postgres, tmp
         assert local.get("/status")["store_up"] is True
 
 
-def test_a_full_store_refuses_counts_says_so_and_keeps_those_it_acknowledged(local):
+def test_a_full_store_refuses_counts_says_so_and_keeps_those_it_acknowledged(local, caplog):
     def send(slot):
         return local.http.post(
             "/counts", json=messages(IDS, GRID[:, slot : slot + 1], START + slot)
@@ -56,6 +56,7 @@ def test_a_full_store_refuses_counts_says_so_and_keeps_those_it_acknowledged(loc
     engine = local.service.store.engine
     event.listen(engine, "checkout", fill_up)
     refused = next(slot for slot in range(192) if send(slot).status_code == 503)
+    assert "database or disk is full" in caplog.text
     assert stored(local, IDS[0]) == GRID[0, :refused].tolist()
     assert local.get("/status")["store_up"] is False
     assert local.predict(IDS[0])["forecast"]
