@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from service.settings import load_settings
+from tests.support.local import LocalService
 from tests.support.processes import free_port
 from tests.support.routine import run
 
@@ -64,3 +65,13 @@ def test_an_env_file_saved_by_notepad_gives_the_url_and_the_folder(listener, tmp
     run("retrain", port=free_port())
     assert listener.heard == [None]
     assert load_settings().store_name == str(Path.home().resolve() / "roads/roadcast.sqlite")
+
+
+def test_the_zone_is_changed_only_while_the_service_is_stopped(tmp_path):
+    with LocalService(tmp_path, timezone="Asia/Tokyo") as local:
+        local.put("/segments/a")
+        with pytest.raises(ValueError, match="stop it first"):
+            run("set-timezone", "Europe/Rome", data_dir=tmp_path)
+    assert str(tmp_path) in run("set-timezone", "Europe/Rome", data_dir=tmp_path)
+    with LocalService(tmp_path) as local:
+        assert local.get("/status")["timezone"] == "Europe/Rome"

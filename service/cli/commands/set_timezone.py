@@ -10,14 +10,15 @@ def command(zone: str) -> None:
     """
     from service.settings import load_settings
     from service.store.leadership import Leadership
-    from service.store.opening import open_store
+    from service.store.opening import store_as_found
 
     settings = load_settings(timezone=zone)
-    store = open_store(settings)
-    leadership = Leadership(store)
-    if (epoch := leadership.contend()) is None:
-        raise ValueError("the service is running on this store: stop it first")
-    with store.write(epoch) as transaction:
-        transaction.set_head(timezone=settings.timezone)
-    leadership.resign()
-    click.echo(f"The store's days are now in {settings.timezone}.")
+    with store_as_found(settings) as store:
+        store.migrate()
+        leadership = Leadership(store)
+        if (epoch := leadership.contend()) is None:
+            raise ValueError("the service is running on this store: stop it first")
+        with store.write(epoch) as transaction:
+            transaction.set_head(timezone=settings.timezone)
+        leadership.resign()
+    click.echo(f"The days of {settings.store_name} are now in {settings.timezone}.")
