@@ -26,11 +26,13 @@ class CoarseSpells:
     def watch(self, batches: Iterable[CountBatch]) -> Iterator[CountBatch]:
         """Passes on batches that are in time order, and notes the days that have coarse counts."""
         today, tally = 0, np.zeros(2 * self._segment_count, np.int64)
-        for batch in batches:
-            days = batch.intervals // SLOTS_PER_DAY
-            starts = np.flatnonzero(np.diff(days, prepend=-1))
-            places = np.split(2 * batch.segments + (batch.intervals & 1), starts)[1:]
-            for day, of_day in zip(days[starts].tolist(), places, strict=True):
+        for batch in filter(len, batches):
+            first, last = batch.intervals[[0, -1]]
+            midnights = np.arange(first - first % SLOTS_PER_DAY, last + 1, SLOTS_PER_DAY)
+            starts = np.unique(np.searchsorted(batch.intervals, midnights))
+            days = batch.intervals[starts] // SLOTS_PER_DAY
+            places = np.split(2 * batch.segments + (batch.intervals & 1), starts[1:])
+            for day, of_day in zip(days.tolist(), places, strict=True):
                 if day != today:
                     self._close(today, tally)
                     today, tally = day, np.zeros_like(tally)

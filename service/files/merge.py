@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,7 @@ class Merger:
         files = list(zip(self._files, self._numbers, self._grids, strict=True))
         for first, stop in self._windows():
             if found := [rows for file in files if (rows := self._placed(*file, first, stop))]:
-                yield self._summed(*self._distinct(*map(np.concatenate, zip(*found, strict=True))))
+                yield self._summed(*self._distinct(*_joined(found)))
 
     def _grids_of(self, file: Scanned, fallback: int) -> Ints:
         grids = file.phases.grids(fallback)
@@ -96,10 +97,9 @@ class Merger:
     ) -> Rows | None:
         """A file's rows whose periods start in the window, moved onto their grid."""
         found = (run.around(first - _REACH, stop + _REACH) for run in file.runs)
-        loaded = [rows for rows in found if rows]
-        if not loaded:
+        if not (loaded := [rows for rows in found if rows]):
             return None
-        local, stamps, counts = map(np.concatenate, zip(*loaded, strict=True))
+        local, stamps, counts = _joined(loaded)
         used = np.unique(grids[file.last > 0])
         grid = used[0] if len(used) == 1 else grids[local]
         step = _STEP[grid]
@@ -170,6 +170,11 @@ class Merger:
     def _show(self, series: int, seconds: int) -> str:
         segment, lane = self._series[series]
         return f"{segment!r}{f' lane {lane.strip()!r}' if lane else ''} at {utc_text(int(seconds))}"
+
+
+def _joined(pieces: Sequence[tuple[Any, ...]]) -> tuple[Any, ...]:
+    """Columns from pieces of them. A lone piece is not copied."""
+    return pieces[0] if len(pieces) == 1 else tuple(map(np.concatenate, zip(*pieces, strict=True)))
 
 
 def _absence(spans: LaneSpans) -> Ints:

@@ -3,7 +3,9 @@
 import random
 
 import pytest
+from sqlalchemy import select
 
+from service.store.doubts import doubted_counts, drop_doubts_before
 from tests.support.local import LocalService
 
 START = 1_999_000 * 900
@@ -54,6 +56,11 @@ def test_a_poor_clock_or_a_stated_period_spoils_nothing_else(tmp_path):
         assert len(local.post("/counts", feed([0, 15]) + others)["rejected"]) == 4
         assert stored(local) == [10, 10]
         assert local.http.get("/counts", params={"segment_id": "unknown"}).status_code == 404
+
+        with local.service.store.write() as transaction:
+            drop_doubts_before(transaction.connection, START // 900 + 1)
+            left = transaction.connection.execute(select(doubted_counts)).all()
+        assert left == [("unknown", START // 900 + 1)]
 
 
 @pytest.mark.parametrize(
