@@ -2,8 +2,6 @@
 
 import json
 import os
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
 from tempfile import TemporaryDirectory
@@ -12,6 +10,7 @@ import click
 import numpy as np
 import polars as pl
 
+from benchmarks.cost import python
 from benchmarks.results import Result, seconds
 from benchmarks.running import timing
 from service.counts import CountBatch
@@ -20,14 +19,6 @@ from service.messages import CountDecoder, MessageSettings
 
 SEGMENT_IDS = [f"detector-{number:04}" for number in range(1000)]
 FIRST_INTERVAL = 1_900_000
-# A child's resource usage starts from its parent's peak memory, so a small process starts it.
-LAUNCHER = """
-import resource, subprocess, sys, time
-started = time.perf_counter()
-subprocess.run([sys.executable, "-c", *sys.argv[1:]], check=True, stdout=subprocess.DEVNULL)
-peak_kb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print(time.perf_counter() - started, peak_kb / 1024)
-"""
 
 
 def frames(rows: int, by_segment: bool) -> Iterator[pl.DataFrame]:
@@ -43,30 +34,24 @@ def frames(rows: int, by_segment: bool) -> Iterator[pl.DataFrame]:
         yield counts_frame(batch).cast({"count": pl.Int32})
 
 
-def run(code: str, *arguments: str) -> tuple[float, float]:
-    """Seconds and peak megabytes of a fresh interpreter, so start-up counts on both sides."""
-    printed = subprocess.check_output([sys.executable, "-c", LAUNCHER, code, *arguments])
-    took, peak = map(float, printed.split())
-    return took, peak
-
-
 def time_files(rows: int, order: str) -> Iterator[Result]:
+    """Each side is a fresh process, so start-up and imports count on both."""
     read = "import polars, sys; polars.read_csv(sys.argv[1], try_parse_dates={})"
-    convert = "from service.cli.main import main; main()"
     with TemporaryDirectory() as folder:
         source = f"{folder}/in.csv"
         write_table(source, frames(rows, by_segment=order == "segment"))
         os.sync()
-        as_text, _ = run(read.format(False), source)
-        parsed, their_peak = run(read.format(True), source)
-        to_parquet, peak = run(convert, "convert", source, "--out", f"{folder}/out.parquet")
-        to_csv, csv_peak = run(convert, "convert", source, "--out", f"{folder}/out.csv")
+        as_text, parsed = (python("-c", read.format(parse), source) for parse in (False, True))
+        to_parquet, to_csv = (
+            python("-m", "service", "convert", source, "--out", f"{folder}/out.{kind}")
+            for kind in ("parquet", "csv")
+        )
     what, parsing = f"roadcast convert, a CSV in {order} order", "polars reading it, times parsed"
     for name, *figures in (
-        ("to Parquet", to_parquet, "s", parsing, parsed),
-        ("to Parquet", to_parquet, "s", "polars reading it, times as text", as_text),
-        ("to CSV", to_csv, "s", parsing, parsed),
-        ("peak memory", max(peak, csv_peak), "MB", parsing, their_peak),
+        ("to Parquet", to_parquet.seconds, "s", parsing, parsed.seconds),
+        ("to Parquet", to_parquet.seconds, "s", "polars, times left as text", as_text.seconds),
+        ("to CSV", to_csv.seconds, "s", parsing, parsed.seconds),
+        ("peak memory", max(to_parquet.peak_mb, to_csv.peak_mb), "MB", parsing, parsed.peak_mb),
     ):
         yield Result(f"{what}, {name}", rows, *figures, size_in="rows")
 

@@ -4,10 +4,6 @@
 """
 
 import copy
-import os
-import subprocess
-import sys
-import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +11,7 @@ from tempfile import TemporaryDirectory
 import click
 import numpy as np
 
+from benchmarks.cost import python
 from benchmarks.reference import WARM_UP_DAYS, Reference
 from benchmarks.running import Row, Tables, data_option, study
 from learners.timeline import SLOTS_PER_DAY, STEPS
@@ -31,6 +28,7 @@ from service.engine.segments import Segment
 from service.files import counts_frame, write_table
 from service.runtime import Service
 from service.settings import Settings
+from tests.support.processes import environment
 
 ORIGIN_STRIDE = 13
 """Shares no factor with a day's 96 intervals, so every time of day is sampled."""
@@ -55,17 +53,7 @@ class Counts:
 
 def roadcast(*arguments: object, data_dir: Path) -> Row:
     """Run a command to its end, and say what it cost."""
-    command = [sys.executable, "-m", "service", *map(str, arguments)]
-    started = time.monotonic()
-    process = subprocess.Popen(command, env=os.environ | {"ROADCAST_DATA_DIR": str(data_dir)})
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise click.ClickException(f"roadcast {arguments[0]} failed")
-    return {
-        "seconds": time.monotonic() - started,
-        "cpu_seconds": usage.ru_utime + usage.ru_stime,
-        "peak_mb": usage.ru_maxrss / 1024,
-    }
+    return python("-m", "service", *arguments, environment=environment(data_dir=data_dir))._asdict()
 
 
 def import_against_backtest(counts: Counts) -> Row:
