@@ -13,6 +13,7 @@ from learners.timeline import STEPS
 
 _ANGLES = 2 * np.pi * np.linspace(0.17, 0.5, 16)
 BEATS = len(_ANGLES)
+CONTINUATIONS = 2
 
 
 def _waves(times: Floats) -> Floats:
