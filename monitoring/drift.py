@@ -8,7 +8,6 @@ needed, so a healthy segment costs no memory and a restart loses nothing.
 from enum import StrEnum
 
 import numpy as np
-from river.drift import PageHinkley
 
 from learners.arrays import Bools, Floats, Ints, Records
 from monitoring.scores import HOURS_KEPT, LOG_UNITS
@@ -71,6 +70,8 @@ def _is_drift(series: Floats) -> bool:
     The detector first sees a healthy past made of the series' own noise, so that a shift older than
     the stored hours is still a shift. It is given both in units of that noise.
     """
+    from river.drift import PageHinkley  # A second to import, and most processes never need it.
+
     noise = np.diff(series) / np.sqrt(2)
     scale = max(float(noise.std()), 0.01)
     detector = PageHinkley(delta=0.25, threshold=10)

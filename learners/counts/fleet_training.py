@@ -1,5 +1,6 @@
 """The nightly update of everything that the fleet shares."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -30,18 +31,19 @@ from learners.meta import Method, meta_loss
 from learners.timeline import STEPS
 
 META_METHOD = Method.FOMAML
-_BATCH = 512
-_MOST_STEPS = 40
-_RATE = 4e-4
+_BATCH = 256
+_MOST_STEPS = 24
+_RATE = 6e-4
 _META_RATE = 1e-4
-_RELAPSE = 0.2
+_RELAPSE = 0.1
 """How far a full night's training first moves back to the prior, which keeps the network able to
 deal with events that the window does not hold."""
-_ROADS_A_DAY = 56
+_MOST_DAYS = 5
+"""Taken evenly from the window, so that each day is used on several nights."""
+_ROADS_A_DAY = 36
 _STRIDE = 2
 _SHAPE_ROADS = 256
-_REFIT_DAYS = 3
-_COLD_DAYS = 3
+_COLD_DAYS = 2
 _ODD_DAY = 1.25
 """A day whose errors are this many times the window's median is not learned from."""
 _TOLERANCE = 1.01
@@ -57,6 +59,26 @@ class Report:
     error_after: float
 
 
+@dataclass(frozen=True)
+class _Lesson:
+    """One day's examples, pooled."""
+
+    day: int
+    training: Examples
+    held_out: Examples
+
+    @classmethod
+    def of(cls, day: int, examples: Examples, rng: np.random.Generator) -> "_Lesson":
+        """Holds out two hours of each road's day, and drops the origins that share their targets."""
+        origins = examples.targets.shape[1]
+        place = (np.arange(origins) - rng.integers(0, origins, (len(examples), 1))) % origins
+        useful = np.any(examples.targets, axis=-1)
+        length = STEPS // _STRIDE
+        margin = length - 1
+        held = (place >= margin) & (place < margin + length)
+        return cls(day, examples[useful & (place >= 2 * margin + length)], examples[useful & held])
+
+
 def train_shared(
     shared: Shared, observations: Observations, window_days: int, seed: int
 ) -> tuple[Shared, Report]:
@@ -65,10 +87,11 @@ def train_shared(
     Shapes and intervals are updated whether or not the new network is accepted.
     """
     rng = np.random.default_rng(seed)
-    last = observations.last_day
+    window = range(observations.last_day + 1)[-window_days:]
+    days = window[:: -math.ceil(len(window) / _MOST_DAYS)][::-1]
+    shapes = _shapes_as_they_were(observations, days)
     by_day = {}
-    shapes = _shapes_as_they_were(observations, range(last + 1)[-window_days:])
-    for day in shapes:
+    for day in days:
         roads = _reporting(observations, day, _ROADS_A_DAY, rng)
         origins = spread_over(observations, [day], _STRIDE)
         if len(roads) and len(origins):
@@ -76,23 +99,22 @@ def train_shared(
     updated = replace(
         shared,
         shapes=fit_shapes(shared.shapes, Shared.prior().shapes, observations[:_SHAPE_ROADS]),
-        widths=_calibrated(shared, by_day[last].pooled()) if last in by_day else shared.widths,
+        widths=_calibrated(shared, by_day[days[-1]]) if days[-1] in by_day else shared.widths,
     )
 
-    splits = {day: _hold_out(examples, rng) for day, examples in by_day.items()}
-    days = _ordinary(shared.network, {day: held for day, (_, held) in splits.items() if len(held)})
-    training, held_out = ([splits[day][part] for day in days] for part in (0, 1))
-    if sum(map(len, training)) < _BATCH // 4:
+    lessons = [_Lesson.of(day, examples, rng) for day, examples in by_day.items()]
+    lessons = _ordinary(shared.network, [lesson for lesson in lessons if len(lesson.held_out)])
+    if sum(len(lesson.training) for lesson in lessons) < _BATCH // 2:
         return updated, Report(True, float("nan"), float("nan"))
     episodes = []
-    for day in rng.permutation(days)[:_COLD_DAYS]:
+    for day in rng.permutation([lesson.day for lesson in lessons])[:_COLD_DAYS]:
         roads = as_new(_reporting(observations, day, _ROADS_A_DAY // 2, rng), day, rng)
         episodes.append(examples_at(shapes[day], roads, spread_over(roads, [day], _STRIDE)))
-    pool = Examples.join(training + [episode.pooled() for episode in episodes])
-    network = meta_train(_tuned(shared.network, pool, rng), episodes, META_METHOD)
+    pool = [lesson.training for lesson in lessons] + [episode.pooled() for episode in episodes]
+    network = meta_train(_tuned(shared.network, Examples.join(pool), rng), episodes, META_METHOD)
 
     before, after = (
-        np.array([_error(weights, examples) for examples in held_out])
+        np.array([_error(weights, lesson.held_out) for lesson in lessons])
         for weights in (shared.network, network)
     )
     accepted = bool(np.median(after - _TOLERANCE * before) <= 1e-3)
@@ -142,7 +164,7 @@ def _shapes_as_they_were(observations: Observations, days: range) -> dict[int, S
     general = shapes = Shared.prior().shapes
     sample, by_day = observations[: _SHAPE_ROADS // 4], {}
     for day in days:
-        if day and (day - days[0]) % _REFIT_DAYS == 0:
+        if day and day in days[::2]:
             shapes = fit_shapes(shapes, general, sample.until(sample.columns_of(day).start))
         by_day[day] = shapes
     return by_day
@@ -156,43 +178,36 @@ def _reporting(
     return observations[np.sort(rng.permutation(roads)[:most])]
 
 
-def _hold_out(examples: Examples, rng: np.random.Generator) -> tuple[Examples, Examples]:
-    """Sets aside two hours of each road's day, and drops the origins that share their targets."""
-    origins = examples.targets.shape[1]
-    place = (np.arange(origins) - rng.integers(0, origins, (len(examples), 1))) % origins
-    useful = np.any(examples.targets, axis=-1)
-    margin = STEPS // _STRIDE - 1
-    held = (place >= margin) & (place < margin + 4)
-    return examples[useful & (place >= 2 * margin + 4)], examples[useful & held]
-
-
-def _ordinary(network: Network, by_day: dict[int, Examples]) -> list[int]:
+def _ordinary(network: Network, lessons: list[_Lesson]) -> list[_Lesson]:
     surprises = []
-    for examples in by_day.values():
+    for lesson in lessons:
+        examples = lesson.held_out
         encoded, targets = run_trunk(network, examples), torch.from_numpy(examples.targets)
         miss = misses(run_head(network.starts, encoded), targets) / encoded.scatter[:, None]
         surprises.append(float(miss.abs().sum() / (targets > 0).sum()))
-    pairs = zip(by_day, surprises, strict=True)
-    return [day for day, surprise in pairs if surprise <= _ODD_DAY * np.median(surprises)]
+    pairs = zip(lessons, surprises, strict=True)
+    return [lesson for lesson, surprise in pairs if surprise <= _ODD_DAY * np.median(surprises)]
 
 
 def _tuned(network: Network, pool: Examples, rng: np.random.Generator) -> Network:
-    steps = min(-(-len(pool) // _BATCH), _MOST_STEPS)
+    steps = min(math.ceil(len(pool) / _BATCH), _MOST_STEPS)
     pairs = zip(network, Shared.prior().network, strict=True)
     start = Network(*(now.lerp(prior, _RELAPSE * steps / _MOST_STEPS) for now, prior in pairs))
     worth = np.mean(pool.level * pool.scatter)
     # Large signals mean large gradients, so that a few incidents could outvote everything else.
     calm = 1 / np.sqrt(1 + np.square(pool.signals[..., 0]).mean(1))
     weights = torch.from_numpy(calm / worth)[:, None]
+    batches = iter(np.resize(rng.permutation(len(pool)), (steps, _BATCH)))
 
     def batch() -> tuple[Examples, Tensor]:
-        rows = rng.integers(0, len(pool), _BATCH)
+        rows = next(batches)
         return pool[rows], weights[rows]
 
     return fit_network(start, batch, steps, _RATE)
 
 
 def _calibrated(shared: Shared, examples: Examples) -> Floats:
+    examples = examples.pooled()
     encoded = run_trunk(shared.network, examples)
     roots, reach = run_head(shared.network.starts, encoded).numpy(), encoded.reach.numpy()
     return recalibrate(shared.widths, roots, reach, examples.level, examples.targets)

@@ -15,8 +15,12 @@ from service.engine.events import Event, Kind
 from service.engine.fleet import Fleet
 from service.engine.judge import Verdict, judge, repair
 from service.engine.policy import Policy
+from service.engine.tables import BLOCK
 from service.engine.training import retrain_fleet, retrain_segments
-from service.engine.workers import map_blocks
+from service.engine.workers import MAX_THREADS, map_blocks
+
+_CATCH_UP_BLOCK = BLOCK // MAX_THREADS
+"""A whole day's origins take so much memory that all the threads together hold one block."""
 
 
 class Caretaker:
@@ -63,7 +67,7 @@ class Caretaker:
 
         self._hold(origins[-1])
         rows = self._fleet.counted_before(origins.stop)
-        found = map_blocks(judge_block, rows, is_heavy=len(origins) > STEPS)
+        found = map_blocks(judge_block, rows, most=BLOCK if len(origins) <= STEPS else _CATCH_UP_BLOCK)
         self._fleet.progress.cursor = origins.stop
         return self._tallied([event for events in found for event in events])
 

@@ -1,27 +1,37 @@
 """Blocks of segments run side by side. Each uses one thread, so results never depend on cores."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
 from learners.arrays import Ints
-from service.engine.tables import BLOCK, blocks_of
+from service.engine.tables import BLOCK
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 MAX_THREADS = 8
 """Each holds a block's working memory, and a container's CPU quota may be far below the host's."""
+_WORTH_SHARING = 100
+"""With fewer segments, a second thread's overhead costs more than it saves."""
 
 torch.set_num_threads(1)
 threadpool_limits(1, "blas")  # its idle threads spin, taking the core from the next block
 _pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS), "block")
 
 
-def map_blocks(work: Callable[[Ints], Result], rows: Ints, is_heavy: bool = False) -> list[Result]:
-    """Heavy work is cut finer, so that all the threads together hold one block's memory."""
-    if len(rows) <= BLOCK:
-        return list(map(work, blocks_of(rows)))
-    return list(_pool.map(work, blocks_of(rows, BLOCK // MAX_THREADS if is_heavy else BLOCK)))
+def map_blocks(work: Callable[[Ints], Result], rows: Ints, most: int = BLOCK) -> list[Result]:
+    """Cuts the rows into an even number of like blocks, of at most `most`."""
+    if len(rows) < _WORTH_SHARING:
+        return [work(rows)] if len(rows) else []
+    pairs = -(-len(rows) // (2 * most))
+    return side_by_side(work, np.array_split(rows, 2 * pairs))
+
+
+def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Not for use within `work`, whose thread would wait for itself."""
+    return list(_pool.map(work, items))
