@@ -1,6 +1,7 @@
 """Keeps the intervals at their stated coverage, for each step and size of road."""
 
 import numpy as np
+import torch
 
 from learners.arrays import Floats, Ints
 from learners.counts.network import TAIL
@@ -13,7 +14,7 @@ UNCALIBRATED = np.ones((len(_LEVELS) + 1, STEPS), np.float32)
 _LIMITS = 0.6, 2.0
 _DAILY_LIMITS = 0.75, 1.33
 _RATE = 0.4
-_HALF_RATE_AT = 300
+_HALF_RATE_AT = 200
 
 
 def size_class(level: Floats) -> Ints:
@@ -34,7 +35,8 @@ def recalibrate(
         scores = needed[sizes == size]
         counted = np.isfinite(scores).sum(0)
         if counted.all():
-            change = np.nanquantile(scores, 1 - 2 * TAIL, axis=0) / widths[size]
+            enough = torch.from_numpy(scores).nanquantile(1 - 2 * TAIL, dim=0)
+            change = enough.numpy() / widths[size]
             rate = _RATE * counted / (counted + _HALF_RATE_AT)
             updated[size] *= change.clip(*_DAILY_LIMITS) ** rate
     return updated.clip(*_LIMITS)

@@ -69,7 +69,7 @@ class _Lesson:
 
     @classmethod
     def of(cls, day: int, examples: Examples, rng: np.random.Generator) -> "_Lesson":
-        """Holds out two hours of each road's day, and drops the origins that share their targets."""
+        """Holds out two hours of each road's day, and drops origins that share their targets."""
         origins = examples.targets.shape[1]
         place = (np.arange(origins) - rng.integers(0, origins, (len(examples), 1))) % origins
         useful = np.any(examples.targets, axis=-1)

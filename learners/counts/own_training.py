@@ -62,11 +62,9 @@ class Task:
         """Summed over segments, each in its own units, so that each has its own gradient."""
         weight = stakes(self.encoded) * (self.targets > 0)
         miss = misses(run_head(starts, self.encoded, *own), self.targets)
-        # The last term makes a few examples count for less than many.
-        scale = (weight * self.encoded.scatter[..., None]).sum((1, 2)) + 50 * self.encoded.level[
-            :, -1
-        ]
-        return ((weight * miss.abs()).sum((1, 2)) / scale).sum()
+        usual = (weight * self.encoded.scatter[..., None]).sum((1, 2))
+        cushion = 50 * self.encoded.level[:, -1]  # so that a few examples count for less than many
+        return ((weight * miss.abs()).sum((1, 2)) / (usual + cushion)).sum()
 
     def errors(self, starts: Tensor, own: Tensor | None) -> Tensor:
         """Each segment's mean absolute error in vehicles, NaN where it has no targets."""
@@ -124,9 +122,8 @@ def race(
     starts, rows = shared.network.starts, len(own)
     home = recent.encoded.shares[:, -1] @ starts
     generator = torch.Generator().manual_seed(seed)
-    perturbed = shrink * (home + _within(own, torch.inf)) + noise * torch.randn(
-        OWN_SIZE, generator=generator
-    )
+    jitter = noise * torch.randn(OWN_SIZE, generator=generator)
+    perturbed = shrink * (home + _within(own, torch.inf)) + jitter
     entrants = torch.cat([perturbed - home, torch.zeros_like(home), random_head(generator) - home])
     thrice = torch.arange(rows).repeat(len(CANDIDATES))
     # The restart from shared weights is already near its best, and takes smaller steps.

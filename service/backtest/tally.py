@@ -9,8 +9,7 @@ from rich.table import Table
 from learners.arrays import Floats
 from monitoring.sensors import Flag
 from service.backtest.outcomes import Outcomes
-from service.engine.events import Event, Kind
-from service.engine.training import figure
+from service.engine.events import Event, Kind, figure
 
 FORECASTERS = {"roadcast": "Roadcast", "last_value": "Last value", "last_week": "Last week"}
 _SHOWN_STEPS = (*range(1, 9), 16, 32, 64, 96)

@@ -15,6 +15,7 @@ from service.engine.events import Event, Kind
 from service.engine.fleet import Fleet
 from service.engine.judge import Verdict, judge, repair
 from service.engine.policy import Policy
+from service.engine.swaps import young_heirs
 from service.engine.tables import BLOCK
 from service.engine.training import retrain_fleet, retrain_segments
 from service.engine.workers import MAX_THREADS, map_blocks
@@ -59,17 +60,26 @@ class Caretaker:
         return self._tallied(repair(fleet, self._policy, rows, fleet.progress.cursor - 1, actor))
 
     def _judge(self, origins: range) -> list[Event]:
-        def judge_block(rows: Ints) -> list[Event]:
-            verdict = judge(self._fleet, self._policy, rows, origins)
+        fleet = self._fleet
+        self._hold(origins[-1])
+        heirs = young_heirs(fleet, origins[0])
+        events = self._judge_rows(np.setdiff1d(fleet.counted_before(origins.stop), heirs), origins)
+        # Each of an heir's counts rescales the past it inherits, so it needs a window per origin.
+        for origin in origins if len(heirs) else ():
+            counting = np.intersect1d(fleet.counted_before(origin + 1), heirs)
+            events += self._judge_rows(counting, range(origin, origin + 1))
+        fleet.progress.cursor = origins.stop
+        return self._tallied(events)
+
+    def _judge_rows(self, rows: Ints, origins: range) -> list[Event]:
+        def judge_block(block: Ints) -> list[Event]:
+            verdict = judge(self._fleet, self._policy, block, origins)
             if self._on_verdict:
                 self._on_verdict(verdict)
             return verdict.events
 
-        self._hold(origins[-1])
-        rows = self._fleet.counted_before(origins.stop)
-        found = map_blocks(judge_block, rows, most=BLOCK if len(origins) <= STEPS else _CATCH_UP_BLOCK)
-        self._fleet.progress.cursor = origins.stop
-        return self._tallied([event for events in found for event in events])
+        most = BLOCK if len(origins) <= STEPS else _CATCH_UP_BLOCK
+        return [event for events in map_blocks(judge_block, rows, most) for event in events]
 
     def _retrain(self, day: int, actor: str | None = None) -> list[Event]:
         self._hold(self._fleet.calendar.start_of(day + 1) - 1)

@@ -18,9 +18,10 @@ def context_timeline(fleet: Fleet, last: int, extra_days: int = 0) -> Timeline:
     return fleet.calendar.timeline(today - CONTEXT_DAYS - extra_days, today + DAYS_AHEAD)
 
 
-def admitted(fleet: Fleet, rows: Ints, first: int, counts: Floats) -> Floats:
+def admitted(fleet: Fleet, rows: Ints, first: int, counts: Floats, inherit: bool = True) -> Floats:
     """A copy, with any replaced detector's counts put in and the periods set aside taken out."""
-    clean, stop = with_inherited(fleet, rows, first, counts), first + counts.shape[1]
+    clean = with_inherited(fleet, rows, first, counts) if inherit else counts.copy()
+    stop = first + counts.shape[1]
     if periods := overlapping(fleet.periods.values(), first, stop):
         clean[covered(periods, rows, first, stop)] = np.nan
     return clean

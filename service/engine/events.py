@@ -1,5 +1,6 @@
 """The record of decisions, the engine's and the operators'."""
 
+import math
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -23,3 +24,8 @@ class Event:
     """Stream time, for the engine's own decisions."""
     actor: str | None = None
     figures: dict[str, float | str | None] = field(default_factory=dict)
+
+
+def figure(value: float, digits: int = 4) -> float | None:
+    """A number fit for JSON."""
+    return round(float(value), digits) if math.isfinite(value) else None

@@ -11,13 +11,12 @@ from monitoring import repairs as repair_policy
 from monitoring.accuracy import SERVED, SHARED
 from monitoring.drift import Drift, find_drift
 from monitoring.scores import forgive, observe, summarise
-from service.engine.events import Event, Kind
+from service.engine.events import Event, Kind, figure
 from service.engine.fleet import Fleet
 from service.engine.forecasting import finite_or, with_closures
 from service.engine.models import Source
 from service.engine.policy import Policy
 from service.engine.races import race_for
-from service.engine.training import figure
 from service.engine.window import Window, cut_window
 
 RACES_AT_ONCE = 64

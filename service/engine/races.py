@@ -6,11 +6,10 @@ import numpy as np
 
 from learners.arrays import Bools, Floats, Ints
 from learners.counts import CANDIDATES, race
-from service.engine.events import Event, Kind
+from service.engine.events import Event, Kind, figure
 from service.engine.fleet import Fleet
 from service.engine.models import Source
 from service.engine.policy import Policy
-from service.engine.training import figure
 from service.engine.window import cut_window
 
 LUCK = 0.15

@@ -40,6 +40,13 @@ def with_inherited(
     return joined
 
 
+def young_heirs(fleet: Fleet, interval: int) -> Ints:
+    """The replacement detectors whose window at this interval still reaches back past the swap."""
+    rows = fleet.segments.active()
+    heirs = rows[fleet.segments.predecessors(rows) >= 0]
+    return heirs[fleet.clock.arrivals.records["oldest"][heirs] >= fleet.context_start(interval)]
+
+
 def _last_run(counts: Floats) -> Bools:
     """Detectors are swapped because they broke, so a closing run of one value is not traffic."""
     backwards = counts[:, ::-1]

@@ -1,13 +1,11 @@
 """The daily retrain: a function of the counts up to a day's end, seeded by the day."""
 
-import math
-
 import numpy as np
 
 from learners.arrays import Bools, Ints
 from learners.counts import community_shares, train_own, train_shared
 from service.calendar import date_of
-from service.engine.events import Event, Kind
+from service.engine.events import Event, Kind, figure
 from service.engine.fleet import Fleet
 from service.engine.models import PANEL_SIZE, Source
 from service.engine.policy import Policy
@@ -78,11 +76,6 @@ def retrain_segments(fleet: Fleet, policy: Policy, day: int, rows: Ints) -> int:
     records["due_through"][rows] = day
     models.table.touch(rows)
     return len(trainable)
-
-
-def figure(value: float, digits: int = 4) -> float | None:
-    """A number fit for JSON."""
-    return round(float(value), digits) if math.isfinite(value) else None
 
 
 def _have_counts(fleet: Fleet, rows: Ints, first: int, stop: int) -> Bools:

@@ -32,22 +32,18 @@ def cut_window(fleet: Fleet, rows: Ints, last: int, extra_days: int = 0) -> Wind
     first = fleet.context_start(last, extra_days)
     timeline = context_timeline(fleet, last, extra_days)
     counts, flags, clean = checked_counts(fleet, rows, first, last + 1, timeline)
-    key = ("pulse", first, last)
-    if (pulse := fleet.derived.get(key)) is None:
-        *_, panel = checked_counts(fleet, fleet.models.panel, first, last + 1, timeline)
-        pulse = fleet.derived[key] = fleet_pulse(panel, timeline)
     before_today = clean[:, : fleet.calendar.start_of(fleet.calendar.day_of(last)) - first]
     hints = _hints(fleet, rows, forgotten=np.asarray(np.isnan(before_today).all(axis=1)))
-    observations = Observations(clean, timeline, pulse, *hints)
+    observations = Observations(clean, timeline, _pulse(fleet, first, last + 1, timeline), *hints)
     return Window(first, counts, flags, observations)
 
 
 def checked_counts(
-    fleet: Fleet, rows: Ints, first: int, stop: int, timeline: Timeline
+    fleet: Fleet, rows: Ints, first: int, stop: int, timeline: Timeline, inherit: bool = True
 ) -> tuple[Floats, Flags, Floats]:
     """The counts as they arrived, their flags, and what the roads would carry if all were open."""
     counts = fleet.history.read(rows, first, stop)
-    clean = admitted(fleet, rows, first, counts)
+    clean = admitted(fleet, rows, first, counts, inherit)
     if (extra := diverted(fleet, rows, first, stop)) is not None:
         clean = np.maximum(clean - extra, 0)
     flags = check_counts(clean, timeline, fleet.segments.lanes(rows))
@@ -56,6 +52,15 @@ def checked_counts(
         flags[np.abs(extra) > 0.2 * clean + 1] = 0
     np.copyto(clean, np.nan, where=flags != 0)
     return counts, flags, clean
+
+
+def _pulse(fleet: Fleet, first: int, stop: int, timeline: Timeline) -> Floats:
+    """Inherited counts are left out, since their scale depends on counts that came after them."""
+    key = ("pulse", first, stop)
+    if (pulse := fleet.derived.get(key)) is None:
+        *_, panel = checked_counts(fleet, fleet.models.panel, first, stop, timeline, inherit=False)
+        pulse = fleet.derived[key] = fleet_pulse(panel, timeline)
+    return pulse
 
 
 def _hints(fleet: Fleet, rows: Ints, forgotten: Bools) -> tuple[Floats | None, Floats | None]:

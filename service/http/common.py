@@ -11,7 +11,7 @@ from starlette.convertors import PathConvertor, register_url_convertor
 from learners.timeline import SLOTS_PER_DAY
 from service.calendar import interval_from
 from service.counts import MAX_ID_LENGTH
-from service.engine.training import figure
+from service.engine.events import figure
 from service.messages import parse_segment_id, parse_timestamp
 from service.runtime import Service
 

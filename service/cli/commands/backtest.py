@@ -51,15 +51,20 @@ def command(
     from service.files import read_counts, write_table
     from service.incidents.files import read_links_file
     from service.report.findings import Findings
-    from service.report.page import check_report_path, render_report
     from service.settings import load_settings
 
     if report:
+        from service.report.page import check_report_path, render_report
+
         check_report_path(report)
     settings = load_settings(timezone=options.timezone, holidays=holidays)
     if settings.timezone is None:
         raise ValueError("give --timezone, such as Europe/Berlin: traffic keeps local time")
     fleet = Fleet(Calendar(settings.timezone, settings.holidays, settings.special_days))
+    if settings.network:
+        from service.whatif.model import NetworkModel
+
+        fleet.network = NetworkModel.load(settings.network, settings.network_detectors)
     scope = Scope(steps, period(start, end, fleet.calendar.zone), frozenset(segment_ids))
     pairs = read_links_file(links) if links else []
     reading = read_counts(files, options)

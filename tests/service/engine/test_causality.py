@@ -3,7 +3,13 @@
 import numpy as np
 import pytest
 
-from tests.support.counts import backtest_forecasts, calm_city
+from service.backtest.outcomes import Outcomes, Scope, backtest
+from service.calendar import Calendar
+from service.counts import CountBatch
+from service.engine.fleet import Fleet
+from service.engine.policy import Policy
+from service.engine.segments import Segment
+from tests.support.counts import START, backtest_forecasts, calm_city
 
 CUT = 3 * 96 + 41
 
@@ -62,3 +68,26 @@ def test_every_count_gets_a_forecast_inside_its_interval(city):
     count, lower, upper = np.stack([made[name] for name in ids]).transpose(2, 0, 1, 3)
     present = ~np.isnan(grid)
     assert ((lower >= 0) & (lower <= count) & (count <= upper))[present].all()
+
+
+def test_a_swapped_detector_is_not_scaled_by_its_later_counts():
+    """The swap comes just before the cut, on a fleet whose pulse has heard another heir."""
+    ids, grid = calm_city(6, 9)
+    cut = 8 * 96 + 41  # the scale is found from the same times of the week before
+    swaps = {0: cut - 96 - 9, 1: cut - 9}
+
+    def forecasts(later_gain):
+        fleet = Fleet(Calendar())
+        heirs = [Segment(6 + old, f"new {old}", replaces=old) for old in swaps]
+        fleet.put_segments([*(Segment(*each) for each in enumerate(ids)), *heirs])
+        counts = np.vstack([grid, np.round(1.4 * grid[:2])])
+        for old, swapped in swaps.items():
+            counts[old, swapped:] = counts[6 + old, :swapped] = np.nan
+        counts[6:, cut:] *= later_gain
+        batches = CountBatch.from_grid(fleet.segments.ids, START, counts).split(1000)
+        scope = Scope(origins=range(START + cut - 1, START + cut))
+        found = backtest(fleet, Policy(), batches, scope)
+        return np.vstack([each.forecast.count for each in found if isinstance(each, Outcomes)])
+
+    assert len(unaltered := forecasts(1)) == 8
+    np.testing.assert_allclose(forecasts(1.5), unaltered, rtol=1e-4, atol=1e-3)

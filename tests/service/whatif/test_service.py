@@ -1,18 +1,22 @@
 """The network model inside the running service."""
 
 import numpy as np
+import polars as pl
 import pytest
 
 from service.calendar import Calendar
+from service.counts import CountBatch
 from service.engine.fleet import Fleet
 from service.engine.segments import Segment
 from service.engine.window import cut_window
+from service.files import counts_frame, write_table
 from service.roads import place_detectors
 from sim.network.town import generate_town
 from sim.vehicles.days import Closure, NetworkTraffic
 from tests.support.counts import MONDAY, START, stamp
 from tests.support.local import LocalService
 from tests.support.networks import assert_balanced, write_segment_table
+from tests.support.processes import roadcast
 
 TOWN = generate_town(4, 5)
 BRIDGE = ["Town-Bridge-E", "Town-Bridge-W"]
@@ -155,3 +159,16 @@ def test_a_road_shut_for_over_a_month_reopens_at_its_own_level():
     models["retrains"], models["level"] = 3, [240, 5]
     hints = cut_window(fleet, rows, START + 30).observations.level_hint
     np.testing.assert_array_equal(hints, [240, np.nan])
+
+
+def test_a_backtest_starts_a_new_road_from_the_network_as_the_service_does(town, counts, tmp_path):
+    grid, busiest = counts[:, : 96 + 33].astype(float), counts.sum(1).argmax()
+    grid[busiest, :-1] = np.nan
+    file, out = tmp_path / "counts.parquet", tmp_path / "forecasts.parquet"
+    write_table(file, [counts_frame(CountBatch.from_grid(TOWN.segment_ids, START, grid))])
+    name = TOWN.segment_ids[busiest]
+    options = ["--timezone", "UTC", "--segment", name, "--forecasts", out]
+    roadcast("backtest", file, *options, network=town.service.settings.network)
+    town.send(TOWN.segment_ids, grid)
+    town.settle()
+    np.testing.assert_allclose(pl.read_parquet(out)["count"], forecasts(town)[busiest], atol=0.06)
