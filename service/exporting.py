@@ -21,6 +21,7 @@ from service.engine.models import Source
 from service.engine.tables import BLOCK, groups_of
 from service.files import counts_frame
 from service.recall import FLAG_NAMES, recall_counts
+from service.roads import attach_network
 from service.settings import Settings
 from service.store.archive import archived_origins, read_forecasts
 from service.store.counts import read_counts
@@ -41,6 +42,7 @@ def exporting(settings: Settings) -> Iterator["Export"]:
         store.migrate()
         follower = Follower(store, store_calendar(store, settings))
         follower.catch_up()
+        attach_network(follower, settings)
         yield Export(store, follower.fleet)
 
 

@@ -6,13 +6,14 @@ import numpy as np
 from sqlalchemy import Connection
 
 from learners.arrays import Floats, Ints
-from monitoring.sensors import Flag, check_counts
+from monitoring.sensors import Flag
 from service.engine.fleet import Fleet
 from service.engine.periods import covered
 from service.engine.swaps import with_inherited
+from service.engine.window import flag
 from service.store.counts import read_counts
 
-FLAG_NAMES = (*(flag.name.lower() for flag in Flag), "excluded", "closed")
+FLAG_NAMES = (*(each.name.lower() for each in Flag), "excluded", "closed")
 
 
 def recall_counts(
@@ -36,6 +37,6 @@ def recall_counts(
         since = fleet.context_start(calendar.start_of(day))
         context = admitted[:, since - start : today.stop]
         timeline = calendar.timeline(calendar.day_of(since), day)
-        flags = check_counts(context, timeline, fleet.segments.lanes(rows))
+        flags, _ = flag(fleet, rows, since, context, timeline)
         marks[:, today] |= flags[:, start + today.start - since :]
     return counts[:, first - start :], marks[:, first - start :]

@@ -75,6 +75,7 @@ def retrain_segments(fleet: Fleet, policy: Policy, day: int, rows: Ints) -> int:
     records["trained_through"][trainable] = day
     records["due_through"][rows] = day
     models.table.touch(rows)
+    fleet.derived.clear()
     return len(trainable)
 
 

@@ -43,15 +43,22 @@ def checked_counts(
 ) -> tuple[Floats, Flags, Floats]:
     """The counts as they arrived, their flags, and what the roads would carry if all were open."""
     counts = fleet.history.read(rows, first, stop)
-    clean = admitted(fleet, rows, first, counts, inherit)
-    if (extra := diverted(fleet, rows, first, stop)) is not None:
-        clean = np.maximum(clean - extra, 0)
-    flags = check_counts(clean, timeline, fleet.segments.lanes(rows))
-    if extra is not None:
-        # A road that a closure has emptied or flooded says nothing about its detector.
-        flags[np.abs(extra) > 0.2 * clean + 1] = 0
+    flags, clean = flag(fleet, rows, first, admitted(fleet, rows, first, counts, inherit), timeline)
     np.copyto(clean, np.nan, where=flags != 0)
     return counts, flags, clean
+
+
+def flag(
+    fleet: Fleet, rows: Ints, first: int, counts: Floats, timeline: Timeline
+) -> tuple[Flags, Floats]:
+    """The flags of some admitted counts, and those counts less any diverted traffic."""
+    if (extra := diverted(fleet, rows, first, first + counts.shape[1])) is not None:
+        counts = np.maximum(counts - extra, 0)
+    flags = check_counts(counts, timeline, fleet.segments.lanes(rows))
+    if extra is not None:
+        # A road that a closure has emptied or flooded says nothing about its detector.
+        flags[np.abs(extra) > 0.2 * counts + 1] = 0
+    return flags, counts
 
 
 def _pulse(fleet: Fleet, first: int, stop: int, timeline: Timeline) -> Floats:

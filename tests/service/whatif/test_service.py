@@ -172,3 +172,18 @@ def test_a_backtest_starts_a_new_road_from_the_network_as_the_service_does(town,
     town.send(TOWN.segment_ids, grid)
     town.settle()
     np.testing.assert_allclose(pl.read_parquet(out)["count"], forecasts(town)[busiest], atol=0.06)
+
+
+def test_a_road_that_a_closure_empties_is_not_recalled_as_dead(town, counts):
+    town.send(TOWN.segment_ids, counts[:, : SHUT.start])
+    shares = town.service.network.diversion(TOWN.segment_ids, BRIDGE)
+    emptied = (shares @ counts[TOWN.find(BRIDGE)].sum(1) / (counts.sum(1) + 1)).argsort()
+    name = next(TOWN.segment_ids[row] for row in emptied if TOWN.segment_ids[row] not in BRIDGE)
+    town.send([name], np.zeros((1, 8)), START + SHUT.start)
+
+    def flags():
+        return {count["flag"] for count in town.get("/counts", segment_id=name)["counts"][-8:]}
+
+    assert "dead" in flags()
+    announce(town, BRIDGE)
+    assert flags() == {"ok"}
