@@ -1,5 +1,7 @@
 """LightGBM on mlforecast's features: one model for all segments and steps, refitted daily."""
 
+import time
+
 import numpy as np
 import pandas as pd
 from lightgbm import LGBMRegressor
@@ -14,6 +16,12 @@ from learners.timeline import SLOTS_PER_DAY, STEPS, WEEK
 
 WINDOW_DAYS = 10
 ROWS = 100_000
+_LAGS = list(range(1, 9))
+_MEANS = [RollingMean(size, min_samples=1) for size in (4, 16, SLOTS_PER_DAY)]
+_PROFILES = {
+    SLOTS_PER_DAY: [SeasonalRollingMean(SLOTS_PER_DAY, 7, min_samples=1)],
+    WEEK: [SeasonalRollingMean(WEEK, 4, min_samples=1)],
+}
 
 
 def forecast(case: Case, sample: Bools) -> Floats:
@@ -35,30 +43,58 @@ def forecast(case: Case, sample: Bools) -> Floats:
         targets = ahead(np.where(case.days < day, case.counts, np.nan))
         usable = np.isfinite(targets) & (case.days >= day - WINDOW_DAYS)[:, None]
         chosen = np.unravel_index(rng.permutation(np.flatnonzero(usable))[:ROWS], usable.shape)
-        model = LGBMRegressor(objective="l1", n_estimators=150, num_leaves=63, verbose=-1)
-        model.fit(table(*chosen), targets[chosen])
+        model = _trees().fit(table(*chosen), targets[chosen])
         wanted = np.nonzero(np.repeat((case.origins & (case.days == day))[..., None], STEPS, -1))
         forecasts[wanted] = model.booster_.predict(table(*wanted)).clip(0)
     return forecasts
 
 
+def seconds_to_cross_validate(case: Case) -> float:
+    """mlforecast's own backtest, from every origin after the first day, with a refit each day.
+
+    It takes many minutes, so one day with a full window is timed and stands for the others.
+    """
+    counts = filled(case.counts)
+    maker = MLForecast(
+        _trees(),
+        freq=1,
+        lags=[*_LAGS, SLOTS_PER_DAY],
+        lag_transforms={1: _MEANS, SLOTS_PER_DAY: _PROFILES[SLOTS_PER_DAY]},
+    )
+    started = time.perf_counter()
+    maker.cross_validation(
+        _long(counts),
+        n_windows=SLOTS_PER_DAY,
+        h=STEPS,
+        step_size=1,
+        refit=SLOTS_PER_DAY,
+        input_size=WINDOW_DAYS * SLOTS_PER_DAY,
+        keep_last_n=WEEK + SLOTS_PER_DAY,
+        validate_data=False,
+    )
+    return (time.perf_counter() - started) * int(case.days[-1])
+
+
+def _trees() -> LGBMRegressor:
+    return LGBMRegressor(objective="l1", n_estimators=150, num_leaves=63, verbose=-1)
+
+
+def _long(counts: Floats) -> pd.DataFrame:
+    segments, columns = np.indices(counts.shape).reshape(2, -1)
+    return pd.DataFrame({"unique_id": segments, "ds": columns, "y": counts.ravel()})
+
+
 def _features(counts: Floats) -> tuple[Floats, Floats]:
     """By segment and column: what the counts just before say, and what earlier days say."""
     padded = np.pad(counts, ((0, 0), (0, STEPS)))
-    segments, columns = np.indices(padded.shape).reshape(2, -1)
-    frame = pd.DataFrame({"unique_id": segments, "ds": columns, "y": padded.ravel()})
+    frame = _long(padded)
 
     def computed(lags: list[int], transforms: dict[int, list[object]]) -> Floats:
         maker = MLForecast(models=[], freq=1, lags=lags, lag_transforms=transforms)
         features = maker.preprocess(frame, dropna=False).drop(columns=frame.columns)
         return features.to_numpy(np.float32).reshape(*padded.shape, -1)
 
-    means = [RollingMean(size, min_samples=1) for size in (4, 16, SLOTS_PER_DAY)]
-    profiles = {
-        SLOTS_PER_DAY: [SeasonalRollingMean(SLOTS_PER_DAY, 7, min_samples=1)],
-        WEEK: [SeasonalRollingMean(WEEK, 4, min_samples=1)],
-    }
-    return computed(list(range(1, 9)), {1: means}), computed([SLOTS_PER_DAY, WEEK], profiles)
+    return computed(_LAGS, {1: _MEANS}), computed([SLOTS_PER_DAY, WEEK], _PROFILES)
 
 
 def _hourly(values: Floats) -> Floats:

@@ -33,10 +33,11 @@ def backtest(folder: Path, segments: int = 140, days: int = 31) -> Iterator[Resu
     ours = seconds(lambda: roadcast("backtest", path, "--timezone", "UTC"))
     case = Case.read(path, days)
     case = replace(case, wanted=np.broadcast_to(case.days > 0, case.counts.shape))
+    what = f"roadcast backtest, {days} days"
+    peer = boosted_trees.seconds_to_cross_validate(case)
+    yield Result(what, segments, ours, "s", "mlforecast's cross_validation, LightGBM", peer)
     peer = seconds(lambda: boosted_trees.forecast(case, case.origins))
-    yield Result(
-        f"roadcast backtest, {days} days", segments, ours, "s", "mlforecast, LightGBM", peer
-    )
+    yield Result(what, segments, ours, "s", "LightGBM, a day's origins at once", peer)
 
 
 def start_up() -> Iterator[Result]:

@@ -53,6 +53,11 @@ class Fleet:
             for name, count in zip(self.ids, counts.astype(int).tolist(), strict=True)
         ]
 
+    def close_the_day(self) -> None:
+        """So that every segment has been trained once, and the next retrain is a warm one."""
+        self.post(array_of(self.next_burst()))
+        self.wait_until_idle()
+
     def post(self, body: bytes) -> None:
         self.server.http.post("/counts", content=body).raise_for_status()
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from benchmarks.results import Result, seconds
+from benchmarks.results import LeftOut, Line, Result, seconds
 from benchmarks.service.fleet import Fleet, array_of
 from benchmarks.service.peers import seconds_per_paper_fit
 from tests.support.processes import eventually, free_port, is_listening
@@ -22,9 +22,7 @@ request = function() at = at %% #ids + 1; return wrk.format(nil, "%s?segment_id=
 
 
 def retrain(fleet: Fleet) -> Iterator[Result]:
-    """From asking to the new models serving. The first retrain is left out, as it is not warm."""
-    fleet.post(array_of(fleet.next_burst()))
-    fleet.wait_until_idle()
+    """From asking to the new models serving."""
     peak, done = fleet.memory(), threading.Event()
 
     def watch_memory() -> None:
@@ -71,9 +69,9 @@ def routes(fleet: Fleet, store: str = "") -> Iterator[Result]:
             yield Result(what, fleet.size, 1000 * seconds(work, repeats=5), "ms")
 
 
-def predict(fleet: Fleet) -> Iterator[Result]:
+def predict(fleet: Fleet) -> Iterator[Line]:
     if not shutil.which("wrk"):
-        print("GET /predict is left out: it needs wrk", file=sys.stderr)
+        yield LeftOut("GET /predict", "it needs wrk")
         return
     fleet.wait_until_idle()
     url, port = fleet.server.url, free_port()

@@ -1,6 +1,8 @@
 """Catching up on a backlog, and a burst, through a real broker."""
 
 import json
+import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +11,6 @@ from confluent_kafka import Producer
 
 from benchmarks.results import Result
 from benchmarks.service.fleet import Fleet
-from benchmarks.service.peers import consume
 from tests.support.counts import stamp
 from tests.support.processes import eventually
 
@@ -22,13 +23,15 @@ def catch_up(fleet: Fleet, folder: Path) -> Iterator[Result]:
     total = intervals * fleet.size
     with fleet.training_aside():
         ours = total / _deliver(fleet, intervals)
-        for name, state in (
-            ("json + river Holt-Winters", folder / "peer"),
-            ("a bare consumer", None),
-        ):
-            peer = consume(
-                settings["kafka_bootstrap"], settings["kafka_counts_topic"], total, state
-            )
+        state = ["--state", folder / "peer"]
+        for name, options in {
+            "river Holt-Winters, saved at each poll": state,
+            "river Holt-Winters, saved every 5 s": [*state, "--commit-seconds", "5"],
+            "kafka-python, doing nothing": ["--commit-seconds", "5"],
+        }.items():
+            source = [settings["kafka_bootstrap"], settings["kafka_counts_topic"], str(total)]
+            command = [sys.executable, "-m", "benchmarks.service.kafka_peer", *source, *options]
+            peer = float(subprocess.check_output(command))
             yield Result("Kafka catch-up", fleet.size, ours, "counts/s", name, peer)
         bursts = sorted(_deliver(fleet, 1) for _ in range(3))
         yield Result("From a Kafka burst to every forecast", fleet.size, bursts[1], "s")

@@ -1,29 +1,20 @@
 """What an engineer would write in an afternoon instead."""
 
-import json
-import pickle
 import sys
 import time
 import warnings
-from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 import torch
 import uvicorn
 from fastapi import FastAPI, Response
-from kafka import KafkaConsumer
 from numpy.lib.stride_tricks import sliding_window_view
-from river.time_series import HoltWinters
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
 
 from benchmarks.service.fleet import SEED
 from sim.counts import Traffic
-
-COMMIT_SECONDS = 5
-"""Kafka's own default. Saving every model after each poll would flatter Roadcast."""
 
 
 def seconds_per_paper_fit(sample: int = 40) -> float:
@@ -45,46 +36,6 @@ def seconds_per_paper_fit(sample: int = 40) -> float:
                 network.fit(examples[:, :8], examples[:, 8:])
             total += time.perf_counter() - started
     return total / sample
-
-
-def consume(address: str, topic: str, total: int, state: Path | None) -> float:
-    """Records a second, from the first poll. With no `state` file the consumer does nothing."""
-    consumer = KafkaConsumer(
-        topic,
-        bootstrap_servers=address,
-        group_id=f"peer-{time.time()}",
-        auto_offset_reset="earliest",
-        enable_auto_commit=False,
-        max_poll_records=20_000,
-    )
-    models: dict[str, HoltWinters] = defaultdict(
-        lambda: HoltWinters(alpha=0.3, beta=0.01, gamma=0.3, seasonality=96)
-    )
-    polled = consumer.poll(10_000, max_records=1)
-    while not polled:
-        polled = consumer.poll(10_000, max_records=1)
-    started = committed_at = time.perf_counter()
-    seen = 0
-    while True:
-        for records in polled.values():
-            seen += len(records)
-            for record in records if state else ():
-                message = json.loads(record.value)
-                models[message["segment_id"]].learn_one(message["count"])
-        if seen >= total or time.perf_counter() - committed_at > COMMIT_SECONDS:
-            if state:
-                state.write_bytes(pickle.dumps(dict(models)))
-            consumer.commit()
-            committed_at = time.perf_counter()
-        if seen >= total:
-            break
-        polled = consumer.poll(1000)
-    for model in models.values():
-        if model._initialized:
-            model.forecast(8)
-    rate = total / (time.perf_counter() - started)
-    consumer.close()
-    return rate
 
 
 def plain_app(reply: bytes) -> FastAPI:
