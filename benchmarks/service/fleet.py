@@ -17,6 +17,7 @@ from service.engine.fleet import Progress
 from service.engine.tables import BLOCK
 from service.settings import Settings
 from service.store.arrays import pack, save_arrays
+from service.store.database import Store
 from service.store.opening import open_store
 from service.store.schema import count_days
 from service.store.segments import Register
@@ -61,6 +62,9 @@ class Fleet:
     def post(self, body: bytes) -> None:
         self.server.http.post("/counts", content=body).raise_for_status()
 
+    def open_store(self) -> Store:
+        return open_store(Settings(_env_file=None, **self.server.settings))
+
     def processes(self) -> list[psutil.Process]:
         parent = psutil.Process(self.server.process.pid)
         return [parent, *parent.children()]
@@ -92,7 +96,7 @@ class Fleet:
     @contextmanager
     def _no_writer(self) -> Iterator[None]:
         """So that the trainer is not stopped with the store's write lock in its hands."""
-        store = open_store(Settings(_env_file=None, **self.server.settings))
+        store = self.open_store()
         with store.write():
             yield
         store.close()

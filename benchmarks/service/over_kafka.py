@@ -1,6 +1,5 @@
 """Catching up on a backlog, and a burst, through a real broker."""
 
-import json
 import subprocess
 import sys
 import time
@@ -11,6 +10,7 @@ from confluent_kafka import Producer
 
 from benchmarks.results import Result
 from benchmarks.service.fleet import Fleet
+from service.store.sources import read_offsets
 from tests.support.counts import stamp
 from tests.support.processes import eventually
 
@@ -54,20 +54,19 @@ def _deliver(fleet: Fleet, intervals: int) -> float:
             producer.flush()
     producer.flush()
     time.sleep(2 + fleet.size / 10_000)  # for the last delivery's forecasts to have been published
-    expected = _accepted(fleet) + intervals * fleet.size
+    store = fleet.open_store()
+
+    def stored() -> int:
+        with store.read() as connection:
+            return sum(read_offsets(connection).values())
+
+    expected, last = stored() + intervals * fleet.size, stamp(fleet.next_interval - 1).encode()
     started = time.perf_counter()
     producer.commit_transaction()
-    eventually(lambda: _accepted(fleet) >= expected, seconds=600, every=0.05 + fleet.size / 4e5)
-    last = stamp(fleet.next_interval - 1).encode()
+    eventually(lambda: stored() >= expected, seconds=600, every=0.02)
     while True:
         reply = fleet.server.http.post("/predict", json={}).content
+        took = time.perf_counter() - started
         if reply.count(b'"last_count_at":"%b"' % last) == fleet.size:
-            return time.perf_counter() - started
-
-
-def _accepted(fleet: Fleet) -> int:
-    lines = fleet.server.http.get("/metrics").text.splitlines()
-    totals = (
-        line.split()[-1] for line in lines if line.startswith("roadcast_counts_accepted_total")
-    )
-    return int(sum(map(json.loads, totals)))
+            store.close()
+            return took

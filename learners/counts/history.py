@@ -41,7 +41,7 @@ class History:
 
 
 def clean(shapes: Shapes, roots: Floats, kinds: Ints) -> History:
-    roots = np.array(roots)
+    """The roots are rescaled in place."""
     typical = np.repeat(shapes.basis[:1], len(roots), axis=0)
     seen, sums, expected = _totals(roots, kinds, typical)
     level = (sums.sum(1) + 1e-3) / (expected.sum(1) + 1e-3)

@@ -1,13 +1,15 @@
 """What the forecaster is given, and the square-root space that it works in."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
+from numba import njit
 
 from learners.arrays import Floats, Ints
+from learners.counts.kernel import F
 from learners.timeline import SLOTS_PER_DAY, STEPS, Timeline
 
 CONTEXT_DAYS = 28
@@ -23,12 +25,19 @@ ZERO = 0.5
 _LARGEST_COUNT = 1e7
 
 
-def roots_of(counts: Floats, out: Floats | None = None) -> Floats:
+def roots_of(counts: Floats) -> Floats:
     """Square roots, in which counting noise is about as large on any road at any hour."""
-    roots = np.empty(counts.shape, np.float32) if out is None else out
-    np.clip(counts, 0, _LARGEST_COUNT, out=roots)
-    roots += ZERO**2
-    return np.sqrt(np.fmax(roots, 0, out=roots), out=roots)
+    return _roots(np.ascontiguousarray(counts, F).ravel()).reshape(counts.shape)
+
+
+@njit(cache=True, nogil=True, fastmath={"nsz", "afn"})
+def _roots(counts: Floats) -> Floats:
+    roots = np.empty_like(counts)
+    for at in range(len(counts)):
+        count = counts[at]
+        square = min(max(count, F(0)), F(_LARGEST_COUNT)) + F(ZERO**2)
+        roots[at] = math.sqrt(F(0) if math.isnan(count) else square)
+    return roots
 
 
 def counts_of(roots: Floats) -> Floats:
@@ -96,11 +105,18 @@ class Observations:
     def roots_at(self, columns: Ints) -> Floats:
         """Roots of the counts at columns that may lie outside the window."""
         inside = (columns >= 0) & (columns < self.counts.shape[1])
-        return np.asarray(roots_of(self.counts.take(columns, axis=1, mode="clip")) * inside)
+        return np.asarray(self._roots.take(columns, axis=1, mode="clip") * inside)
 
     def days_before(self, day: int) -> Floats:
-        """Roots for the CONTEXT_DAYS before a day, by segment, day and local slot."""
-        return self._grid[:, day : day + CONTEXT_DAYS]
+        """A new array of roots for the CONTEXT_DAYS before a day, by segment, day and slot."""
+        days = np.zeros((len(self), CONTEXT_DAYS * SLOTS_PER_DAY), F)
+        cells = self.cells[: self.counts.shape[1]] - (day - CONTEXT_DAYS) * SLOTS_PER_DAY
+        columns = np.flatnonzero((cells >= 0) & (cells < days.shape[1]))
+        # The columns run on unbroken, except where the clocks change.
+        for run in np.split(columns, np.flatnonzero(np.diff(cells[columns]) != 1) + 1):
+            if len(run):
+                days[:, cells[run[0]] : cells[run[-1]] + 1] = self._roots[:, run[0] : run[-1] + 1]
+        return days.reshape(len(self), CONTEXT_DAYS, SLOTS_PER_DAY)
 
     @cached_property
     def fleet(self) -> "Observations":
@@ -115,11 +131,5 @@ class Observations:
         )
 
     @cached_property
-    def _grid(self) -> Floats:
-        days = CONTEXT_DAYS + self.last_day + 1
-        grid = np.zeros((len(self), days * SLOTS_PER_DAY), np.float32)
-        cells = self.cells[: self.counts.shape[1]] + CONTEXT_DAYS * SLOTS_PER_DAY
-        jumps = [0, *(np.flatnonzero(np.diff(cells) != 1) + 1), len(cells)]
-        for first, end in pairwise(jumps):
-            roots_of(self.counts[:, first:end], out=grid[:, cells[first] :][:, : end - first])
-        return grid.reshape(len(self), days, SLOTS_PER_DAY)
+    def _roots(self) -> Floats:
+        return roots_of(self.counts)

@@ -1,7 +1,7 @@
 """Blocks of segments run side by side. Each uses one thread, so results never depend on cores."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -12,11 +12,10 @@ from threadpoolctl import threadpool_limits
 from learners.arrays import Ints
 from service.engine.tables import BLOCK
 
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 MAX_THREADS = 8
 """Each holds a block's working memory, and a container's CPU quota may be far below the host's."""
-_WORTH_SHARING = 100
+_WORTH_SHARING = 256
 """With fewer segments, a second thread's overhead costs more than it saves."""
 
 torch.set_num_threads(1)
@@ -29,9 +28,4 @@ def map_blocks(work: Callable[[Ints], Result], rows: Ints, most: int = BLOCK) ->
     if len(rows) < _WORTH_SHARING:
         return [work(rows)] if len(rows) else []
     pairs = -(-len(rows) // (2 * most))
-    return side_by_side(work, np.array_split(rows, 2 * pairs))
-
-
-def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """Not for use within `work`, whose thread would wait for itself."""
-    return list(_pool.map(work, items))
+    return list(_pool.map(work, np.array_split(rows, 2 * pairs)))
