@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numba import njit
 
-from learners.arrays import Floats, Ints
+from learners.arrays import Floats, Ints, Records
 from learners.timeline import STEPS
 
 FORECASTERS = ("served", "shared", "last_value", "last_week")
@@ -67,8 +67,9 @@ class Accuracy:
 class Summary:
     """Views of some rows' rolling totals, each worked out when first read."""
 
-    def __init__(self, totals: Floats, covered: Floats, rows: Ints) -> None:
-        self._totals, self._covered, self._rows = totals, covered, rows
+    def __init__(self, scores: Records, rows: Ints) -> None:
+        self._scores, self._rows = scores, rows
+        self._totals, self._covered = scores["totals"], scores["covered"]
 
     @cached_property
     def by_step(self) -> Accuracy:
@@ -96,27 +97,30 @@ class Summary:
 
     @cached_property
     def _survey(self) -> tuple[Floats, Floats, Floats]:
-        return _survey(self._totals, self._covered, self._rows)
+        return _survey(self._scores, self._rows)
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc"})
-def _survey(totals: Floats, covered: Floats, rows: Ints) -> tuple[Floats, Floats, Floats]:
+def _survey(scores: Records, rows: Ints) -> tuple[Floats, Floats, Floats]:
     """The fleet's sums and each row's badness, in one pass: a scrape is bound by memory."""
     fleet_totals, fleet_covered = np.zeros((len(FORECASTERS), len(TOTALS), STEPS)), np.zeros(STEPS)
     badness, errors = np.zeros(len(rows), np.float32), np.empty(len(FORECASTERS))
+    sums = fleet_totals.reshape(-1)
     for index, row in enumerate(rows):
+        # Taken from the record, their layout is known, and they are added by vector instructions.
+        totals, covered = scores[row]["totals"], scores[row]["covered"]
+        for cell in range(totals.size):
+            sums[cell] += totals.flat[cell]
         for step in range(STEPS):
-            fleet_covered[step] += covered[row, step]
+            fleet_covered[step] += covered[step]
         for forecaster in range(len(FORECASTERS)):
-            for total in range(len(TOTALS)):
-                for step in range(STEPS):
-                    fleet_totals[forecaster, total, step] += totals[row, forecaster, total, step]
-            scored = totals[row, forecaster, _SCORED].sum()
-            error = totals[row, forecaster, _ABSOLUTE].sum()
+            scored = error = np.float32(0)
+            for step in range(STEPS):
+                scored += totals[forecaster, _SCORED, step]
+                error += totals[forecaster, _ABSOLUTE, step]
             # Half a vehicle on each side keeps an empty road from topping the list.
             errors[forecaster] = error / scored + 0.5 if scored >= STEPS * STEPS else np.inf
         if errors[SERVED] < np.inf:
-            badness[index] = errors[SERVED] / min(
-                errors[SHARED], errors[LAST_VALUE], errors[LAST_WEEK]
-            )
+            best = min(errors[SHARED], errors[LAST_VALUE], errors[LAST_WEEK])
+            badness[index] = errors[SERVED] / best
     return fleet_totals, fleet_covered, badness

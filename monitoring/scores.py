@@ -117,8 +117,7 @@ def forgive(scores: Records, rows: Ints | Bools, gain: Floats | float = 0.0) -> 
 
 def summarise(scores: Records, rows: Ints | None = None) -> Summary:
     """Figures for these rows, or all. The fleet's and the ranking copy no records."""
-    chosen = np.arange(len(scores)) if rows is None else rows
-    return Summary(scores["totals"], scores["covered"], chosen)
+    return Summary(scores, np.arange(len(scores)) if rows is None else rows)
 
 
 @njit(cache=True, nogil=True)
