@@ -89,5 +89,6 @@ def test_a_swapped_detector_is_not_scaled_by_its_later_counts():
         found = backtest(fleet, Policy(), batches, scope)
         return np.vstack([each.forecast.count for each in found if isinstance(each, Outcomes)])
 
-    assert len(unaltered := forecasts(1)) == 8
+    unaltered = forecasts(1)
+    assert len(unaltered) == 8
     np.testing.assert_allclose(forecasts(1.5), unaltered, rtol=1e-4, atol=1e-3)
