@@ -85,7 +85,8 @@ def _repair(
     """
     tail, head, seconds = segments
     left = old_seconds.copy()
-    moved, offers = [0][:0], [(0.0, 0)][:0]  # Empty, but of a type that Numba can tell.
+    # Both start empty, but of a type that Numba can tell.
+    moved, offers = [0][:0], [(0.0, np.int64(0))][:0]
 
     def move_branch(root: int, segment: int, time: float) -> range:
         """Returns the branch's places in `moved`."""
@@ -124,7 +125,7 @@ def _repair(
         _, taken = heapq.heappop(offers)
         time = left[head[taken]] + seconds[taken]
         if time < left[tail[taken]]:
-            for place in move_branch(tail[taken], taken, time):
+            for place in move_branch(tail[taken], int(taken), time):
                 offer_all(entries, moved[place])
     for node in orphans:
         if left[node] == np.inf:

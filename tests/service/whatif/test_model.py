@@ -107,7 +107,11 @@ def test_counts_reach_their_segments_through_the_detector_table(trained, tmp_pat
     counts.write_csv(tmp_path / "counts.csv")
     options = ["--counts", tmp_path / "counts.csv", "--timezone", "Europe/Berlin", "--json"]
     assert "give a detector table" in run("whatif", "predict", trained, *options).stderr
-    options += ["--detectors", tmp_path / "where.csv", "--close", "loop 7"]
+    options += ["--detectors", tmp_path / "where.csv"]
+    table = run("whatif", "predict", trained, *(o for o in options if o != "--json")).stdout
+    usual = [int(line.split()[-3].replace(",", "")) for line in table.splitlines() if "+0" in line]
+    assert (len(usual), usual) == (20, sorted(usual, reverse=True))
+    options += ["--close", "loop 7"]
     reply = json.loads(run("whatif", "predict", trained, *options).stdout)
     bridge = next(row for row in reply["flows"] if row["segment_id"] == "Town-Bridge-E")
     assert (reply["calibrated_on"], bridge["flow"]) == (1, 0)
