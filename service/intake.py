@@ -16,10 +16,10 @@ from service.parts import Parts
 from service.settings import Settings
 from service.store.counts import append_counts
 from service.store.database import Transaction
-from service.store.doubts import cast_doubt, without_doubted
 from service.store.follower import Follower
 from service.store.parts import merge_parts
 from service.store.segments import Register
+from service.store.strays import record_strays, without_doubted
 
 MAX_INTERVALS_AHEAD = 4
 
@@ -76,10 +76,10 @@ class Intake:
         )
 
     def _write(
-        self, transaction: Transaction, batch: CountBatch, parts: Parts, strays: CountBatch
+        self, transaction: Transaction, batch: CountBatch, parts: Parts, strays: Parts
     ) -> None:
         connection = transaction.connection
-        batches = [cast_doubt(connection, strays)] if len(strays) else []
+        batches = [record_strays(connection, strays)] if len(strays) else []
         if self._settings.period_seconds is None:
             batch, parts = without_doubted(connection, batch), without_doubted(connection, parts)
         batches.append(batch)

@@ -13,10 +13,10 @@ from service.store import journal, schema
 from service.store.archive import archived_origins, erase_forecasts
 from service.store.counts import compacted_days, erase_days, erase_logged
 from service.store.database import Transaction
-from service.store.doubts import doubted_counts
 from service.store.incidents import erase_incidents
 from service.store.parts import count_parts, lane_spans
 from service.store.segments import CrowdedNode, describe, link, read_segment, successors, unlink
+from service.store.strays import strays
 
 ERASED_AT_ONCE = 100
 """Days of counts, or origins of forecasts, in one transaction, so that ingest need not wait."""
@@ -124,7 +124,7 @@ def erase(service: Service, row: int, actor: str) -> None:
         orphans = {heir: {"replaces": None} for heir in successors(transaction.connection, row)}
         describe(transaction, {row: dict.fromkeys(("segment_id", "replaces", *DETAILS)), **orphans})
         unlink(transaction, row)
-        for table in (count_parts, lane_spans, doubted_counts):
+        for table in (count_parts, lane_spans, strays):
             execute(table.delete().where(table.c.segment_id == segment_id))
         for table in (schema.events, schema.requests):
             execute(table.delete().where(table.c.row == row))

@@ -30,7 +30,7 @@ class Decoded:
     parts: Parts
     part_sources: Ints
     rejects: list[Reject]
-    strays: CountBatch
+    strays: Parts
     """Where rejects suggest that a segment counts less than an interval without saying so."""
 
 
@@ -86,7 +86,7 @@ class CountDecoder:
             parts[~is_whole],
             sources[~is_whole],
             rejects,
-            _as_missing(strays),
+            _as_parts(strays),
         )
 
     def _read_clean(self, items: Sequence[Any]) -> _Columns:
@@ -169,7 +169,9 @@ def _in_order(clean: _Columns, observed: Sequence[tuple[int, Observation]]) -> t
     return parts[order], sources[order]
 
 
-def _as_missing(strays: Sequence[Stray]) -> CountBatch:
+def _as_parts(strays: Sequence[Stray]) -> Parts:
+    """Each as a minute with no count."""
     segment_ids, segments = numbered([stray.segment_id for stray in strays])
-    intervals = np.array([stray.interval for stray in strays], np.int64)
-    return CountBatch(segment_ids, segments, intervals, np.full(len(strays), np.nan, np.float32))
+    starts = 60 * np.array([stray.minute for stray in strays], np.int64)
+    lanes, missing = np.zeros_like(starts), np.full(len(strays), np.nan, np.float32)
+    return Parts(segment_ids, [""], segments, lanes, starts, np.full_like(starts, 60), missing)

@@ -36,13 +36,13 @@ class Stray(NamedTuple):
     """A message of unknown length, stamped well inside an interval."""
 
     segment_id: str
-    interval: int
+    minute: int
 
 
 class _StrayStamp(BadMessage):
-    def __init__(self, reason: str, interval: int) -> None:
+    def __init__(self, reason: str, minute: int) -> None:
         super().__init__(Cause.OFF_GRID, reason)
-        self.interval = interval
+        self.minute = minute
 
 
 class Observer:
@@ -65,7 +65,7 @@ class Observer:
         try:
             slot = slot_of(message)
         except _StrayStamp as fault:
-            strays.append(Stray(segment_id, fault.interval))
+            strays.append(Stray(segment_id, fault.minute))
             raise
         return Observation(segment_id, slot, self._vehicles(message, count_field, slot.seconds))
 
@@ -117,10 +117,10 @@ class Observer:
         fault = bad_value(
             Cause.OFF_GRID, field, value, f"is not the {stamp} of a {seconds}-second period"
         )
+        reason = f"{fault}: see ROADCAST_PERIOD_SECONDS and ROADCAST_STAMP"
         if not stated and STRAY_SECONDS <= moment - boundary < seconds - STRAY_SECONDS:
-            advice = "so the counts beside it are taken as missing: set ROADCAST_PERIOD_SECONDS"
-            raise _StrayStamp(f"{fault}, {advice}", boundary // INTERVAL_SECONDS)
-        raise BadMessage(fault.cause, f"{fault}: see ROADCAST_PERIOD_SECONDS and ROADCAST_STAMP")
+            raise _StrayStamp(reason, round(moment / 60))
+        raise BadMessage(fault.cause, reason)
 
     def _vehicles(self, message: Message, field: str, seconds: int) -> float:
         value = required(message, field, Cause.COUNT)

@@ -9,11 +9,11 @@ from service.settings import Settings
 from service.store.archive import trim_forecasts
 from service.store.counts import trim_log
 from service.store.database import Transaction
-from service.store.doubts import drop_doubts_before
 from service.store.journal import trim_periods
 from service.store.parts import drop_parts_before
 from service.store.schema import count_days, events
 from service.store.sources import release_lapsed_holds
+from service.store.strays import drop_strays_before
 
 LOG_SECONDS = 60
 """A follower that is away for longer than this reloads instead of reading the log."""
@@ -36,4 +36,4 @@ def enforce_retention(transaction: Transaction, settings: Settings, fleet: Fleet
     trim_periods(transaction, oldest_day * SLOTS_PER_DAY)
     refused_before = fleet.context_start(cursor, settings.window_days)
     drop_parts_before(transaction.connection, refused_before - SLOTS_PER_DAY)
-    drop_doubts_before(transaction.connection, refused_before - SLOTS_PER_DAY)
+    drop_strays_before(transaction.connection, refused_before - SLOTS_PER_DAY)

@@ -45,13 +45,13 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     op.create_table(
-        "doubted_counts",
+        "strays",
         sa.Column("segment_id", sa.Text(), nullable=False),
-        sa.Column("interval", sa.BigInteger(), nullable=False),
-        sa.PrimaryKeyConstraint("segment_id", "interval"),
+        sa.Column("minute", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("segment_id", "minute"),
         sqlite_with_rowid=False,
     )
-    op.create_index(op.f("ix_doubted_counts_interval"), "doubted_counts", ["interval"])
+    op.create_index(op.f("ix_strays_minute"), "strays", ["minute"])
     op.create_table(
         "events",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),

@@ -5,7 +5,7 @@ import random
 import pytest
 from sqlalchemy import select
 
-from service.store.doubts import doubted_counts, drop_doubts_before
+from service.store.strays import drop_strays_before, strays
 from tests.support.local import LocalService
 
 START = 1_999_000 * 900
@@ -22,45 +22,46 @@ def stored(local, segment_id="a"):
     return [each["count"] for each in local.get("/counts", segment_id=segment_id)["counts"]]
 
 
-def test_a_five_minute_feed_shows_no_count_after_its_second_message(fresh_store):
+def test_a_five_minute_feed_shows_no_count_after_its_third_message(fresh_store):
     with LocalService(**fresh_store()) as local:
         local.post("/counts", feed([0]))
         (refusal,) = local.post("/counts", feed([5]))["rejected"]
         assert "ROADCAST_PERIOD_SECONDS" in refusal["reason"]
         for minute in (10, 15, 20, 25, 30):
-            assert stored(local) == []
             local.post("/counts", feed([minute]))
-        assert stored(local) == []
+            assert stored(local) == []
 
 
-def test_order_and_redelivery_change_nothing_and_a_stray_costs_two_counts(tmp_path):
+def test_order_and_redelivery_change_nothing_and_slips_cost_no_count(tmp_path):
     chance, sent = random.Random(0), []
     for trial in range(4):
         sent += feed(range(0, 61, 5), f"plain {trial}") + feed(range(0, 61, 10), f"ten {trial}")
+        sent += feed(range(0, 61, 3), f"three {trial}")
         for lane in (1, 2):
             sent += feed(range(0, 61, 5), f"laned {trial}", lane=lane)
-        for minute in (0, 15, 22, 30, 45):
+        for minute in (0, 5, 7, 15, 22, 30, 45):
             sent += feed([minute], f"sound {trial}", count=minute)
     sent = chance.sample(sent * 2, 2 * len(sent))
     with LocalService(tmp_path) as local:
         for start in range(0, len(sent), 20):
             local.post("/counts", sent[start : start + 20])
         for trial in range(4):
-            assert not any(stored(local, f"{kind} {trial}") for kind in ("plain", "ten", "laned"))
-            assert stored(local, f"sound {trial}") == [0, 45]
+            for kind in ("plain", "ten", "three", "laned"):
+                assert stored(local, f"{kind} {trial}") == []
+            assert stored(local, f"sound {trial}") == [0, 15, 30, 45]
 
 
 def test_a_poor_clock_or_a_stated_period_spoils_nothing_else(tmp_path):
     with LocalService(tmp_path) as local:
-        others = feed([0.5, 14]) + feed([5], period_seconds=900) + feed([5], "unknown")
-        assert len(local.post("/counts", feed([0, 15]) + others)["rejected"]) == 4
+        others = feed([0.5, 14]) + feed([5], period_seconds=900) + feed([10, 20], "unknown")
+        assert len(local.post("/counts", feed([0, 10, 15]) + others)["rejected"]) == 6
         assert stored(local) == [10, 10]
         assert local.http.get("/counts", params={"segment_id": "unknown"}).status_code == 404
 
         with local.service.store.write() as transaction:
-            drop_doubts_before(transaction.connection, START // 900 + 1)
-            left = transaction.connection.execute(select(doubted_counts)).all()
-        assert left == [("unknown", START // 900 + 1)]
+            drop_strays_before(transaction.connection, START // 900 + 1)
+            left = transaction.connection.execute(select(strays)).all()
+        assert left == [("unknown", START // 60 + 20)]
 
 
 @pytest.mark.parametrize(
