@@ -5,6 +5,7 @@ The network is Lima's 6,095 links with ROADCAST_REFERENCE_DATA set, or else a ge
 closures are also answered by one fresh run of the simulator.
 """
 
+import gc
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -60,6 +61,7 @@ def answers(local: LocalService, network: RoadNetwork) -> Iterator[Result]:
         "a new link": [{"add": [{"from_node": a, "to_node": b}]} for a, b in ends],
     }
     local.post("/predict/network", {})
+    gc.freeze()  # as the server does
     asked = {name: ask(local, questions) for name, questions in kinds.items()}
     counted = rng.choice(len(ids), DETECTORS, replace=False)
     levels = 5 + 40 * study.usual_loads[counted] / study.usual_loads.mean()

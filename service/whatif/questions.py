@@ -1,12 +1,13 @@
 """A what-if question in a user's terms, put into the model's."""
 
 from bisect import bisect_right
+from collections import Counter
 from datetime import datetime
 
 import numpy as np
 
 from learners.arrays import Floats
-from learners.timeline import Timeline
+from learners.timeline import SLOTS_PER_DAY, Timeline
 from service.calendar import EPOCH, Calendar
 from service.files import Reading
 from sim.network.roads import Link
@@ -46,12 +47,12 @@ def new_road(link: Link, two_way: bool) -> list[Link]:
 
 def recent_counts(reading: Reading, calendar: Calendar) -> tuple[Floats, Timeline]:
     """The last weeks of a file, as [detector, interval]."""
-    last_day = calendar.day_of(reading.last)
+    last_day = calendar.day_of(_last_busy_interval(reading))
     timeline = calendar.timeline(last_day - RECENT_DAYS + 1, last_day)
     start = calendar.start_of(int(timeline.day[0]))
     counts = np.full((len(reading.segment_ids), len(timeline)), np.nan, np.float32)
     for batch in reading.batches():
-        recent = batch[batch.intervals >= start]
+        recent = batch[(batch.intervals >= start) & (batch.intervals < start + len(timeline))]
         counts[recent.segments, recent.intervals - start] = recent.counts
     return counts, timeline
 
@@ -70,6 +71,17 @@ def usual_counts(counts: Floats, timeline: Timeline, conditions: Conditions) -> 
         exposure = np.isfinite(counts[lacking]) @ week[weekday, hour]
         usual[lacking] = conditions.busyness * _ratio(np.nansum(counts[lacking], axis=1), exposure)
     return usual
+
+
+def _last_busy_interval(reading: Reading) -> int:
+    """The end of the last day with a tenth of the fullest one's counts: not a mistyped year."""
+    sizes: Counter[int] = Counter()
+    for batch in reading.batches():
+        days, found = np.unique(batch.intervals // SLOTS_PER_DAY, return_counts=True)
+        sizes.update(dict(zip(days.tolist(), found.tolist(), strict=True)))
+    fullest = max(sizes.values())
+    last_day = max(day for day, size in sizes.items() if 10 * size >= fullest)
+    return min((last_day + 1) * SLOTS_PER_DAY - 1, reading.last)
 
 
 def _ratio(total: Floats, weight: Floats) -> Floats:
