@@ -39,9 +39,10 @@ _RELAPSE = 0.1
 """How far a full night's training first moves back to the prior, which keeps the network able to
 deal with events that the window does not hold."""
 _MOST_DAYS = 5
-"""Taken evenly from the window, so that each day is used on several nights."""
-_ROADS_A_DAY = 36
-_STRIDE = 2
+"""Of the window. Each day has its turn on several nights."""
+_CROWDING = 1.6
+_ROADS_A_DAY = 72
+_STRIDE = 4
 _SHAPE_ROADS = 256
 _COLD_DAYS = 2
 _ODD_DAY = 1.25
@@ -88,7 +89,7 @@ def train_shared(
     """
     rng = np.random.default_rng(seed)
     window = range(observations.last_day + 1)[-window_days:]
-    days = window[:: -math.ceil(len(window) / _MOST_DAYS)][::-1]
+    days = _days_of(window)
     shapes = _shapes_as_they_were(observations, days)
     by_day = {}
     for day in days:
@@ -159,7 +160,13 @@ def meta_train(network: Network, episodes: list[Examples], method: Method) -> Ne
     return network._replace(community_heads=heads.detach())
 
 
-def _shapes_as_they_were(observations: Observations, days: range) -> dict[int, Shapes]:
+def _days_of(window: range) -> list[int]:
+    """They lie closer together towards the end, so that a change is learned soon."""
+    ages = (len(window) - 1) * np.linspace(1, 0, _MOST_DAYS) ** _CROWDING
+    return sorted({window[-1 - round(age)] for age in ages})
+
+
+def _shapes_as_they_were(observations: Observations, days: list[int]) -> dict[int, Shapes]:
     """Today's shapes contain the window's targets, and would teach the network to overrate them."""
     general = shapes = Shared.prior().shapes
     sample, by_day = observations[: _SHAPE_ROADS // 4], {}
