@@ -14,7 +14,7 @@ UNCALIBRATED = np.ones((len(_LEVELS) + 1, STEPS), np.float32)
 _LIMITS = 0.6, 2.0
 _DAILY_LIMITS = 0.75, 1.33
 _RATE = 0.4
-_HALF_RATE_AT = 200
+_HALF_RATE_AT = 100
 
 
 def size_class(level: Floats) -> Ints:
