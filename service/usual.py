@@ -4,9 +4,11 @@ import numpy as np
 
 from learners.arrays import Floats, Ints
 from learners.counts import usual
+from service.board import RENEW_AT_ONCE
 from service.engine.fleet import Fleet
 from service.engine.tables import SegmentTable, blocks_of, groups_of
 from service.engine.window import cut_window
+from service.engine.workers import map_blocks
 from service.store.follower import Follower
 
 LONGEST_DAY = 104
@@ -34,7 +36,7 @@ class UsualCounts:
         for interval, same_interval in groups_of(intervals):
             day = calendar.day_of(interval)
             column = interval - calendar.start_of(day)
-            for at in blocks_of(same_interval):
+            for at in blocks_of(same_interval, RENEW_AT_ONCE):
                 with self._follower.lock:
                     self._renew(rows[at], day)
                     counts[at] = self._profiles.records["counts"][rows[at], column]
@@ -46,7 +48,10 @@ class UsualCounts:
         kept = self._profiles.records
         versions = fleet.models.table.records["version"][rows]
         stale = rows[(kept["day"][rows] != day) | (kept["version"][rows] != versions)]
-        if len(stale):
-            profiles = usual_on(fleet, stale, day)
-            kept["counts"][stale, : profiles.shape[1]] = np.minimum(profiles, np.finfo("f2").max)
-            kept["day"][rows], kept["version"][rows] = day, versions
+
+        def keep(block: Ints) -> None:
+            profiles = usual_on(fleet, block, day)
+            kept["counts"][block, : profiles.shape[1]] = np.minimum(profiles, np.finfo("f2").max)
+
+        map_blocks(keep, stale)
+        kept["day"][rows], kept["version"][rows] = day, versions
