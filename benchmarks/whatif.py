@@ -68,6 +68,7 @@ def answers(local: LocalService, network: RoadNetwork) -> Iterator[Result]:
     local.send([ids[row] for row in counted], rng.poisson(levels, (96, DETECTORS)).T)
     asked[f"any road, {DETECTORS} detectors"] = ask(local, kinds["any road"])
 
+    gc.unfreeze()
     layout = Layout(network, network.open_except(network.both_ways(busiest[:1])))
     peer = 1000 * seconds(lambda: study.simulate(layout, [Conditions()], 0), repeats=3)
     for name, (milliseconds, _) in asked.items():

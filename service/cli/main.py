@@ -1,5 +1,6 @@
 """The entry point: gathers the commands and turns bad input into a one-line error."""
 
+import gc
 import importlib
 import os
 import pkgutil
@@ -27,6 +28,8 @@ gather(roadcast, commands)
 
 
 def main() -> None:
+    # Imports and ingest make millions of objects. Python would collect after every 700.
+    gc.set_threshold(50_000)
     try:
         roadcast()
     except (ValueError, OSError) as error:

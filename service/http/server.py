@@ -40,7 +40,6 @@ def serve(settings: Settings, on_start: Callable[[Service, str], None] | None = 
             # Ingest makes millions of short-lived objects, and each full collection would otherwise
             # walk everything that torch and the other libraries have loaded.
             gc.freeze()
-            gc.set_threshold(50_000)
             listener.listen(config.backlog)
             host = f"[{settings.host}]" if ":" in settings.host else settings.host
             url = f"http://{host}:{listener.getsockname()[1]}"

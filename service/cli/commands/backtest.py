@@ -1,3 +1,4 @@
+import gc
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -96,3 +97,4 @@ def command(
     if report:
         report.write_text(render_report(findings, fleet.segments.ids, reading, files), "utf-8")
         click.echo(f"Wrote {report}", err=True)
+    gc.freeze()  # Collecting all that torch and Numba have loaded would hold up the exit.
