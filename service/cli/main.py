@@ -4,6 +4,7 @@ import gc
 import importlib
 import os
 import pkgutil
+import sys
 from types import ModuleType
 
 import click
@@ -36,3 +37,8 @@ def main() -> None:
         if os.environ.get("ROADCAST_TRACEBACK"):
             raise
         raise SystemExit(f"Error: {error}") from error
+    finally:
+        # Collecting all that torch and Numba have loaded would hold up the exit. Triton, which
+        # torch's optimisers load, reports a leak unless it is collected.
+        if "triton" not in sys.modules:
+            gc.freeze()

@@ -1,4 +1,3 @@
-import gc
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -97,4 +96,3 @@ def command(
     if report:
         report.write_text(render_report(findings, fleet.segments.ids, reading, files), "utf-8")
         click.echo(f"Wrote {report}", err=True)
-    gc.freeze()  # Collecting all that torch and Numba have loaded would hold up the exit.
