@@ -36,9 +36,7 @@ class Reference:
         reading, calendar = read_counts([path], ReadOptions(timezone=zone)), Calendar(zone)
         first_day, last_day = calendar.day_of(reading.first), calendar.day_of(reading.last)
         first, timeline = calendar.start_of(first_day), calendar.timeline(first_day, last_day)
-        counts = np.full((len(reading.segment_ids), len(timeline)), np.nan, np.float32)
-        for batch in reading.batches():
-            counts[batch.segments, batch.intervals - first] = batch.counts
+        counts = reading.grid(first, first + len(timeline))
         return cls(zone, list(reading.segment_ids), first, timeline, counts)
 
     @property

@@ -52,7 +52,7 @@ def forecast(case: Case, sample: Bools) -> Floats:
 def seconds_to_cross_validate(case: Case) -> float:
     """mlforecast's own backtest, from every origin after the first day, with a refit each day.
 
-    It takes many minutes, so one day with a full window is timed and stands for the others.
+    One day with a full window is timed, and stands for the others.
     """
     counts = filled(case.counts)
     maker = MLForecast(

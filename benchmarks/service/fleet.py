@@ -8,7 +8,6 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 from learners.counts import CONTEXT_DAYS
 from service.calendar import interval_at
@@ -65,17 +64,13 @@ class Fleet:
     def open_store(self) -> Store:
         return open_store(Settings(_env_file=None, **self.server.settings))
 
-    def processes(self) -> list[psutil.Process]:
-        parent = psutil.Process(self.server.process.pid)
-        return [parent, *parent.children()]
-
     def memory(self) -> int:
         """Bytes resident in the service and its trainer, shared pages counted once."""
-        return sum(process.memory_full_info().pss for process in self.processes())
+        return sum(process.memory_full_info().pss for process in self.server.family())
 
     def wait_until_idle(self) -> None:
         self.server.settle()
-        processes = self.processes()
+        processes = self.server.family()
         for process in processes:
             process.cpu_percent()
         while not time.sleep(0.5) and sum(process.cpu_percent() for process in processes) > 25:
@@ -85,12 +80,12 @@ class Fleet:
     def training_aside(self) -> Iterator[None]:
         self.wait_until_idle()
         with self._no_writer():
-            for child in self.processes()[1:]:
+            for child in self.server.family()[1:]:
                 child.suspend()
         try:
             yield
         finally:
-            for child in self.processes()[1:]:
+            for child in self.server.family()[1:]:
                 child.resume()
 
     @contextmanager

@@ -41,6 +41,7 @@ deal with events that the window does not hold."""
 _MOST_DAYS = 5
 """Of the window. Each day has its turn on several nights."""
 _CROWDING = 1.6
+"""Of ten days, this takes those that are 0, 1, 3, 6 and 9 days old."""
 _ROADS_A_DAY = 72
 _STRIDE = 4
 _SHAPE_ROADS = 256
@@ -88,8 +89,7 @@ def train_shared(
     Shapes and intervals are updated whether or not the new network is accepted.
     """
     rng = np.random.default_rng(seed)
-    window = range(observations.last_day + 1)[-window_days:]
-    days = _days_of(window)
+    days = _days_of(observations.last_days(window_days))
     shapes = _shapes_as_they_were(observations, days)
     by_day = {}
     for day in days:

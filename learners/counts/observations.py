@@ -91,6 +91,9 @@ class Observations:
         """Days are numbered from the first of the window."""
         return int(self.timeline.day[self.counts.shape[1] - 1] - self.timeline.day[0])
 
+    def last_days(self, days: int) -> range:
+        return range(self.last_day + 1)[-days:]
+
     def columns_of(self, day: int) -> range:
         first, end = np.searchsorted(self.timeline.day, self.timeline.day[0] + day + np.arange(2))
         return range(first, end)

@@ -91,7 +91,7 @@ def train_own(shared: Shared, observations: Observations, own: Floats, window_da
     """
     trained = np.zeros_like(own, np.float32)
     starts = shared.network.starts
-    *earlier, last = _window(observations, window_days)
+    *earlier, last = observations.last_days(window_days)
     days = [*earlier[::-3][::-1], last]
     for first in range(0, len(own), _ROWS_AT_ONCE):
         rows = slice(first, first + _ROWS_AT_ONCE)
@@ -118,7 +118,7 @@ def race(
     Shrink-perturb multiplies a segment's whole head by `shrink` and adds normal noise with a
     deviation of `noise`. The winner is never worse on those hours than the shared weights.
     """
-    training, recent = _split(shared, observations, _window(observations, window_days), (4, 1))
+    training, recent = _split(shared, observations, observations.last_days(window_days), (4, 1))
     starts, rows = shared.network.starts, len(own)
     home = recent.encoded.shares[:, -1] @ starts
     generator = torch.Generator().manual_seed(seed)
@@ -155,10 +155,6 @@ def whole_weights(shared: Shared, own: Floats) -> dict[str, Floats]:
 def offset_of(shared: Shared, whole: dict[str, Floats]) -> Floats:
     parts = [whole[name].reshape(len(whole[name]), -1) for name in HEAD_PARTS]
     return np.asarray(np.hstack(parts) - shared.network.head.numpy(), np.float32)
-
-
-def _window(observations: Observations, window_days: int) -> range:
-    return range(observations.last_day + 1)[-window_days:]
 
 
 def _split(

@@ -24,7 +24,7 @@ _pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS), "block")
 
 
 def map_blocks(work: Callable[[Ints], Result], rows: Ints, most: int = BLOCK) -> list[Result]:
-    """Cuts the rows into an even number of like blocks, of at most `most`."""
+    """Cuts the rows into an even number of like blocks, of at most `most`. A few stay as one."""
     if len(rows) < _WORTH_SHARING:
         return [work(rows)] if len(rows) else []
     pairs = -(-len(rows) // (2 * most))

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from learners.arrays import Floats
 from service.calendar import time_zone
 from service.counts import INTERVAL_SECONDS, CountBatch, id_fault
 from service.files.coarse import CoarseSpells
@@ -43,6 +44,14 @@ class Reading:
         renumbered = np.cumsum(self._kept.has_counts) - 1
         for batch in self._kept.batches():
             yield replace(batch, segment_ids=self.segment_ids, segments=renumbered[batch.segments])
+
+    def grid(self, first: int, stop: int) -> Floats:
+        """By segment and interval, with NaN where there is no count."""
+        grid = np.full((len(self.segment_ids), stop - first), np.nan, np.float32)
+        for batch in self.batches():
+            within = batch[(first <= batch.intervals) & (batch.intervals < stop)]
+            grid[within.segments, within.intervals - first] = within.counts
+        return grid
 
 
 @contextmanager

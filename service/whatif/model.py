@@ -11,12 +11,12 @@ from learners.flows.calibration import fit_counts, transfer_change
 from learners.flows.constraints import Constraints
 from learners.flows.shared import SharedModel
 from learners.flows.tasks import Scenarios
-from service.counts import INTERVAL_SECONDS
+from service.counts import HOUR_SECONDS, INTERVAL_SECONDS
 from service.whatif.answers import Answer, Calibration
 from service.whatif.diversion import find_shifts
 from service.whatif.reading import load_network, read_detector_table
 from service.whatif.storage import is_model, load_model
-from service.whatif.study import HOUR, Layout, Study
+from service.whatif.study import Layout, Study
 from sim.network.roads import Link, RoadNetwork, look_up
 from sim.vehicles.demand import Conditions
 
@@ -96,9 +96,9 @@ class NetworkModel:
         return Answer(
             layout,
             conditions,
-            HOUR * scenarios.balance(flows[None], net_departures)[0],
-            HOUR * np.pad(usual, (0, len(add))),
-            HOUR * net_departures[0],
+            HOUR_SECONDS * scenarios.balance(flows[None], net_departures)[0],
+            HOUR_SECONDS * np.pad(usual, (0, len(add))),
+            HOUR_SECONDS * net_departures[0],
             cut_off,
             self._learned is not None,
             detectors,

@@ -50,11 +50,7 @@ def recent_counts(reading: Reading, calendar: Calendar) -> tuple[Floats, Timelin
     last_day = calendar.day_of(_last_busy_interval(reading))
     timeline = calendar.timeline(last_day - RECENT_DAYS + 1, last_day)
     start = calendar.start_of(int(timeline.day[0]))
-    counts = np.full((len(reading.segment_ids), len(timeline)), np.nan, np.float32)
-    for batch in reading.batches():
-        recent = batch[(batch.intervals >= start) & (batch.intervals < start + len(timeline))]
-        counts[recent.segments, recent.intervals - start] = recent.counts
-    return counts, timeline
+    return reading.grid(start, start + len(timeline)), timeline
 
 
 def usual_counts(counts: Floats, timeline: Timeline, conditions: Conditions) -> Floats:

@@ -9,14 +9,14 @@ import numpy as np
 from learners.arrays import Bools, Floats
 from learners.flows.constraints import Constraints
 from learners.flows.tasks import Scenarios, Task
+from service.counts import HOUR_SECONDS
 from sim.network.assignment import Assignment
 from sim.network.roads import RoadNetwork
 from sim.vehicles.demand import LEVELS, Conditions, Demand
 from sim.vehicles.queues import throughput
 from sim.vehicles.runs import STEPS, simulate
 
-HOUR = 3600
-PEAK_LANE_FLOW = 300 / HOUR
+PEAK_LANE_FLOW = 300 / HOUR_SECONDS
 """Vehicles a second on the mean lane in the peak hour, unless that would swamp the main roads."""
 PEAK_STRAIN = 0.8
 """The share of their capacity that the busiest hundredth of roads may then reach."""

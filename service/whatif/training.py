@@ -8,7 +8,8 @@ from learners.arrays import Ints
 from learners.flows.shared import SharedModel, fit_shared
 from learners.flows.tasks import Task, rmse
 from learners.flows.training import Track
-from service.whatif.study import HOUR, Layout, Study
+from service.counts import HOUR_SECONDS
+from service.whatif.study import Layout, Study
 from sim.network.roads import Link, RoadNetwork
 from sim.vehicles.demand import Conditions
 
@@ -46,7 +47,11 @@ def train(
         tasks.append(study.simulate(layout, conditions, int(rng.integers(2**32))))
     training, validation, test = tasks[: -2 * held], tasks[-2 * held : -held], tasks[-held:]
     model, _ = fit_shared(training, validation, steps, seed, track_steps)
-    return Trained(model, HOUR * rmse(model, test), HOUR * rmse(lambda given: given.after, test))
+    return Trained(
+        model,
+        HOUR_SECONDS * rmse(model, test),
+        HOUR_SECONDS * rmse(lambda given: given.after, test),
+    )
 
 
 def draw_closure(study: Study, rng: np.random.Generator, spared: Ints | tuple[()] = ()) -> Layout:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from service.cli.outputs import check_folder, check_picture
 from service.cli.reading import reading_options
 from service.files.options import ReadOptions
 
@@ -16,20 +17,6 @@ if TYPE_CHECKING:
 
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 EXISTING = click.Path(exists=True, path_type=Path)
-
-
-def check_folder(_context: click.Context, _option: click.Parameter, path: Path) -> Path:
-    if not path.parent.is_dir():
-        raise click.BadParameter(f"there is no folder {path.parent}")
-    return path
-
-
-def check_picture(
-    context: click.Context, option: click.Parameter, path: Path | None
-) -> Path | None:
-    if path and path.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise click.BadParameter("the name must end in .png, .svg or .pdf")
-    return path and check_folder(context, option, path)
 
 
 def parse_time(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from service.cli.commands.whatif import check_picture
+from service.cli.outputs import check_picture
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
