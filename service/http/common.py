@@ -37,6 +37,15 @@ async def _body(request: Request) -> bytes:
 
 
 Running = Annotated[Service, Depends(_service)]
+
+
+def _up_to_date(service: Running) -> Service:
+    service.sync()
+    return service
+
+
+UpToDate = Annotated[Service, Depends(_up_to_date)]
+"""For routes that read the store by what the fleet says, which may trail another replica."""
 Actor = Annotated[str, Depends(_actor)]
 """The name of the token that the request came with."""
 RawBody = Annotated[bytes, Depends(_body)]

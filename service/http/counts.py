@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
 from service.calendar import moment_of
-from service.http.common import From, RawBody, Running, SegmentId, To, problems, span_of
+from service.http.common import From, RawBody, Running, SegmentId, To, UpToDate, problems, span_of
 from service.intake import Delivery
 from service.operations import find_row
 from service.recall import FLAG_NAMES, recall_counts
@@ -65,7 +65,7 @@ def add_counts(service: Running, body: RawBody) -> Receipt:
 
 @router.get("/counts", responses=problems(404))
 def stored_counts(
-    service: Running, segment_id: Annotated[SegmentId, Query()], start: From = None, to: To = None
+    service: UpToDate, segment_id: Annotated[SegmentId, Query()], start: From = None, to: To = None
 ) -> StoredCounts:
     """A segment's counts as stored: by default its training window, and at most 400 days."""
     fleet, rows = service.fleet, np.array([find_row(service, segment_id)])

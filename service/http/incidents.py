@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from service.http.common import RawBody, Running, SegmentId, problems
+from service.http.common import RawBody, Running, SegmentId, UpToDate, problems
 from service.http.counts import Receipt, array_body
 from service.incidents.batch import moment_at
 from service.incidents.desk import Risk
@@ -53,7 +53,7 @@ def add_incidents(service: Running, body: RawBody) -> Receipt:
 
 @router.get("/incidents", responses=problems(404))
 def stored_incidents(
-    service: Running, segment_id: Annotated[SegmentId, Query()]
+    service: UpToDate, segment_id: Annotated[SegmentId, Query()]
 ) -> StoredIncidents:
     """A segment's incidents, oldest first."""
     row = find_row(service, segment_id)

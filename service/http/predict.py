@@ -17,6 +17,7 @@ from service.http.common import (
     Running,
     SegmentId,
     To,
+    UpToDate,
     json_bytes,
     json_list,
     problems,
@@ -86,7 +87,7 @@ def predict_many(service: Running, wanted: Wanted = EVERY_SEGMENT) -> Response:
 
 @router.get("/forecasts", response_model=PastForecasts, responses=problems(404))
 def past_forecasts(
-    service: Running, segment_id: Annotated[SegmentId, Query()], start: From = None, to: To = None
+    service: UpToDate, segment_id: Annotated[SegmentId, Query()], start: From = None, to: To = None
 ) -> Response:
     """What was said at each origin in a period: by default the last day, and at most 31 days.
 

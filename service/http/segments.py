@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from monitoring.scores import summarise
 from service import operations
-from service.http.common import Actor, Body, Done, Running, SegmentId, Text, problems
+from service.http.common import Actor, Body, Done, Running, SegmentId, Text, UpToDate, problems
 from service.http.listing import Listing, select_rows
 from service.http.views import (
     Comparison,
@@ -95,7 +95,7 @@ def register_many(service: Running, bulk: Bulk, actor: Actor) -> Done:
 
 
 @router.get("/segments/{segment_id:text}", responses=problems(404))
-def show_segment(service: Running, segment_id: InPath) -> SegmentDetail:
+def show_segment(service: UpToDate, segment_id: InPath) -> SegmentDetail:
     """Health, errors by step beside the references, and each decision made about the segment."""
     rows = np.array([find_row(service, segment_id)])
     with service.store.read() as connection:
@@ -139,7 +139,7 @@ def repair(service: Running, segment_id: InPath, actor: Actor) -> Done:
 
 
 @router.get("/segment", responses=problems(404))
-def show_named(service: Running, segment_id: InQuery) -> SegmentDetail:
+def show_named(service: UpToDate, segment_id: InQuery) -> SegmentDetail:
     """As GET /segments/{id}, for ids that browsers and proxies would alter in a path, like `..`."""
     return show_segment(service, segment_id)
 

@@ -158,11 +158,9 @@ def view_segments(service: Service, rows: Ints) -> list[SegmentView]:
 
 
 def view_event(service: Service, event: Row[Any]) -> Decision:
-    segments = service.fleet.segments
-    known = event.row is not None and event.row < len(segments)
     return Decision(
         kind=event.kind,
-        segment_id=segments[event.row].segment_id if known else None,
+        segment_id=None if event.row is None else service.fleet.segments[event.row].segment_id,
         reason=event.reason,
         stream_time=event.interval and moment_of(event.interval),
         recorded_at=datetime.fromtimestamp(int(event.recorded_at), UTC),

@@ -59,6 +59,18 @@ def test_any_replica_answers_any_route_alike(replicas):
     assert first.http.get("/counts", params={"segment_id": IDS[0]}).status_code == 404
 
 
+@pytest.mark.parametrize("path", ["/counts", "/forecasts", "/segment", "/events"])
+def test_history_shows_what_another_replica_has_only_just_acknowledged(replicas, path):
+    writer, reader = replicas
+    reader.send(IDS[:1], GRID[:1, :10])
+    writer.send(IDS[:1], GRID[:1, 10:12], START + 10)
+    period = {"start": stamp(START), "end": stamp(START + 2), "reason": "roadworks"}
+    writer.post("/exclusions", {"segment_id": IDS[0], **period})
+    writer.put("/segments/new", {"neighbours": IDS[:1]})
+    writer.publish()
+    assert reader.get(path, segment_id=IDS[0]) == writer.get(path, segment_id=IDS[0])
+
+
 def test_replicas_that_meet_new_segments_at_once_agree_on_who_is_who(replicas):
     def send(number):
         count = {"segment_id": f"s{number // 2}", "timestamp": stamp(START + number % 2)}
