@@ -9,7 +9,7 @@ from learners.arrays import Floats, Ints
 from monitoring.sensors import Flag
 from service.engine.fleet import Fleet
 from service.engine.periods import covered
-from service.engine.swaps import with_inherited
+from service.engine.swaps import closures_of_roads, with_inherited
 from service.engine.window import flag
 from service.store.counts import read_counts
 
@@ -27,8 +27,8 @@ def recall_counts(
     calendar, start = fleet.calendar, fleet.context_start(first)
     counts = read_counts(connection, rows, start, stop)
     marks = np.zeros(counts.shape, np.uint8)
-    for name, closed in (("excluded", False), ("closed", True)):
-        periods = [period for period in fleet.periods.values() if period.closed == closed]
+    exclusions = [period for period in fleet.periods.values() if not period.closed]
+    for name, periods in (("excluded", exclusions), ("closed", closures_of_roads(fleet))):
         marks[covered(periods, rows, start, stop)] = FLAG_NAMES.index(name)
     admitted = with_inherited(fleet, rows, start, counts, partial(read_counts, connection))
     admitted[marks != 0] = np.nan

@@ -1,13 +1,14 @@
 """Detector swaps: a new detector takes on its predecessor's past, rescaled to its own level."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from learners.arrays import Bools, Floats, Ints
 from learners.timeline import SLOTS_PER_DAY, WEEK
 from service.engine.fleet import Fleet
-from service.engine.periods import covered
+from service.engine.periods import Period, covered
 
 CountReader = Callable[[Ints, int, int], Floats]
 DAILY_SWING = 0.05
@@ -45,6 +46,15 @@ def young_heirs(fleet: Fleet, interval: int) -> Ints:
     rows = fleet.segments.active()
     heirs = rows[fleet.segments.predecessors(rows) >= 0]
     return heirs[fleet.clock.arrivals.records["oldest"][heirs] >= fleet.context_start(interval)]
+
+
+def closures_of_roads(fleet: Fleet) -> Iterator[Period]:
+    """Each closure, once for every detector that its road has had: a swap hands it to the new."""
+    for closure in (period for period in fleet.periods.values() if period.closed):
+        row = closure.row
+        while row is not None:
+            yield replace(closure, row=row)
+            row = fleet.segments[row].replaces
 
 
 def _last_run(counts: Floats) -> Bools:

@@ -1,6 +1,7 @@
 from datetime import date, time
 
 import numpy as np
+import polars as pl
 import pytest
 from click.testing import CliRunner
 
@@ -19,6 +20,18 @@ def test_incidents_keep_their_local_time_when_the_clocks_change(monkeypatch, day
     frame = incidents_frame(traffic, Calendar("Europe/Berlin"), (day - EPOCH).days)
     clocks = frame["timestamp"].dt.convert_time_zone("Europe/Berlin").dt.time().to_list()
     assert clocks == [time(2, 30)] * at_night + [time(8, 1, 10)]
+
+
+def test_the_holidays_of_the_environment_calm_the_morning_peak(tmp_path):
+    def morning(holidays):
+        command = f"simulate --days 1 --start 2025-12-25 --out {tmp_path / 'day.parquet'}"
+        CliRunner().invoke(
+            roadcast, command, env={"ROADCAST_HOLIDAYS": holidays}, catch_exceptions=False
+        )
+        counts = pl.read_parquet(tmp_path / "day.parquet")
+        return counts.filter(pl.col("timestamp").dt.hour() == 7)["count"].sum()
+
+    assert morning("GB") < 0.6 * morning(None)
 
 
 @pytest.mark.parametrize(

@@ -86,6 +86,21 @@ def test_a_swap_carries_over_profile_model_links_and_closures(local):
     assert len(local.get("/counts", segment_id=old)["counts"]) == 230
 
 
+def test_counts_from_a_closure_stay_marked_when_their_detector_is_swapped_during_it(local):
+    local.send(["old"], np.array([[5.0, 7, 0, 1]]))
+    when = {"start": stamp(START + 2), "end": stamp(START + 12), "reason": "Works"}
+    closure = local.post("/closures", {"segment_id": "old", **when})
+    local.put("/segments/new", {"replaces": "old"})
+    local.put("/segments/newer", {"replaces": "new"})
+
+    def flags():
+        return [each["flag"] for each in local.get("/counts", segment_id="old")["counts"]]
+
+    assert flags() == ["ok", "ok", "closed", "closed"]
+    local.http.delete(f"/closures/{closure['id']}").raise_for_status()
+    assert flags() == ["ok"] * 4
+
+
 def test_a_closure_still_to_come_must_name_the_new_detector(local):
     local.send(["old"], np.full((1, 8), 5.0))
     local.put("/segments/new", {"replaces": "old"})
