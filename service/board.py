@@ -1,4 +1,7 @@
-"""Every segment's current reply, ready to send. A change voids it, and a reader renews it."""
+"""Every segment's current reply, ready to send. A change voids it, and a reader renews it.
+
+A retrain only supersedes it. It still reflects every count, so it serves until its turn comes.
+"""
 
 import time
 from collections.abc import Callable
@@ -8,12 +11,12 @@ import numpy as np
 from learners.arrays import Bools, Ints, Records
 from learners.timeline import STEPS
 from service.engine.issuing import issue, issued_dtype
-from service.engine.tables import BLOCK, SegmentTable
-from service.engine.workers import MAX_THREADS
+from service.engine.tables import BLOCK, SegmentTable, blocks_of
+from service.engine.workers import THREADS
 from service.replies import encode_predictions
 from service.store.follower import Changes, Follower
 
-RENEW_AT_ONCE = MAX_THREADS * BLOCK
+RENEW_AT_ONCE = THREADS * BLOCK
 """The lock is let go between pieces, so that one reader need not wait for the whole fleet."""
 
 
@@ -25,13 +28,21 @@ class Board:
         self._follower, self._clock = follower, clock
         self._replies = np.empty(0, object)
         self._current: Bools = np.zeros(0, bool)
+        self._servable: Bools = np.zeros(0, bool)
+        """Current, or superseded."""
         self._silence = 0
         follower.on_change = self._void_changed
+
+    @property
+    def superseded(self) -> Ints:
+        with self._follower.lock:
+            rows = self._follower.fleet.segments.active()
+            return rows[self._servable[rows] & ~self._current[rows]]
 
     def ready(self, segment_id: str) -> bytes | None:
         """The reply, if it can be had without work or locks."""
         row = self._follower.fleet.segments.active_row(segment_id)
-        if row is None or row >= len(self._current) or not self._current[row]:
+        if row is None or row >= len(self._servable) or not self._servable[row]:
             return None
         reply: bytes = self._replies[row]
         return reply
@@ -44,13 +55,11 @@ class Board:
 
     def renew(self, rows: Ints) -> tuple[Records, list[bytes]]:
         """Bring these segments' forecasts up to date, and return them."""
-        void = rows[~self._current[rows]]
-        for start in range(0, len(void), RENEW_AT_ONCE):
+        for due in blocks_of(rows[~self._current[rows]], RENEW_AT_ONCE):
             with self._follower.lock:
-                piece = void[start : start + RENEW_AT_ONCE]
-                piece = piece[~self._current[piece]]
+                piece = due[~self._current[due]]
                 self.issued.records[piece], self._replies[piece] = self._issue(piece, STEPS)
-                self._current[piece] = True
+                self._current[piece] = self._servable[piece] = True
         return self.issued.records[rows], self._replies[rows].tolist()
 
     def void_if_silent(self) -> None:
@@ -73,6 +82,9 @@ class Board:
             self.issued.grow(len(fleet.segments))
             self._replies = np.append(self._replies, np.empty(extra, object))
             self._current = np.append(self._current, np.zeros(extra, bool))
+            self._servable = np.append(self._servable, np.zeros(extra, bool))
+        if changes.retrained:
+            self._current[:], self.changed_at = False, time.monotonic()
         void = self._outdated() | changes.fleet_wide
         for rows in changes.rows:
             void[rows] = True
@@ -86,13 +98,13 @@ class Board:
         self._void(void | (void[predecessors] & (predecessors >= 0)))
 
     def _outdated(self) -> Bools:
-        rows = np.flatnonzero(self._current)
-        outdated = np.zeros(len(self._current), bool)
+        rows = np.flatnonzero(self._servable)
+        outdated = np.zeros(len(self._servable), bool)
         origins = self._follower.fleet.clock.origins(rows, self._clock())
         outdated[rows] = self.issued.records["origin"][rows] != origins
         return outdated
 
     def _void(self, which: Bools) -> None:
         if which.any():
-            self._current[which] = False
+            self._current[which] = self._servable[which] = False
             self.changed_at = time.monotonic()

@@ -34,6 +34,7 @@ class Publisher:
 
     def tick(self, epoch: int | None) -> None:
         self._board.void_if_silent()
+        self._board.renew(self._board.superseded)
         state = (self._board.changed_at, epoch)
         if state != self._done and self._has_settled():
             self.publish(epoch)

@@ -2,13 +2,16 @@
 
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from typing import NamedTuple
 
 from benchmarks.results import LeftOut, Line, Result, seconds
 from benchmarks.service.fleet import Fleet, array_of
@@ -17,7 +20,10 @@ from tests.support.processes import eventually, free_port, is_listening
 
 ROTATE_IDS = """
 local ids, at = {%s}, 0
-request = function() at = at %% #ids + 1; return wrk.format(nil, "%s?segment_id=" .. ids[at]) end
+request = function()
+  at = at %% #ids + 1
+  return wrk.format(nil, wrk.path .. "?segment_id=" .. ids[at])
+end
 """
 
 
@@ -30,13 +36,8 @@ def retrain(fleet: Fleet) -> Iterator[Result]:
         while not done.wait(1):
             peak = max(peak, fleet.memory())
 
-    def retrain_once() -> None:
-        before = _version(fleet)
-        fleet.server.post("/retrain")
-        eventually(lambda: _version(fleet) > before, seconds=900, every=0.05)
-
     threading.Thread(target=watch_memory, daemon=True).start()
-    took = seconds(retrain_once)
+    took = seconds(partial(_retrain, fleet))
     fleet.wait_until_idle()
     done.set()
     peer = seconds_per_paper_fit() * fleet.size
@@ -74,8 +75,8 @@ def predict(fleet: Fleet) -> Iterator[Line]:
         yield LeftOut("GET /predict", "it needs wrk")
         return
     fleet.wait_until_idle()
-    url, port = fleet.server.url, free_port()
-    ours, _ = _load(url, "/predict", fleet.ids)
+    url, port = f"{fleet.server.url}/predict", free_port()
+    ours = _load(url, fleet.ids).rate
     reply = fleet.server.http.get("/predict", params={"segment_id": fleet.ids[0]}).text
     with subprocess.Popen(
         [sys.executable, "-m", "benchmarks.service.peers", str(port), reply]
@@ -86,17 +87,24 @@ def predict(fleet: Fleet) -> Iterator[Line]:
                 ("/torch", "a torch model per request"),
                 ("/constant", "constant bytes"),
             ):
-                peer, _ = _load(f"http://127.0.0.1:{port}", path, fleet.ids)
+                peer = _load(f"http://127.0.0.1:{port}{path}", fleet.ids).rate
                 yield Result(
                     "GET /predict", fleet.size, ours, "requests/s", f"FastAPI, {name}", peer
                 )
         finally:
             app.terminate()
     if fleet.size >= 10_000:  # a smaller retrain is over before it can be felt
-        _, idle = _load(url, "/predict", fleet.ids, connections=4)
-        fleet.server.post("/retrain")
-        _, busy = _load(url, "/predict", fleet.ids, connections=4)
-        yield Result("GET /predict p99 in a retrain", fleet.size, busy, "ms", "itself, idle", idle)
+        yield from _latencies(fleet, url)
+
+
+def _latencies(fleet: Fleet, url: str) -> Iterator[Result]:
+    idle = _load(url, fleet.ids, connections=4)
+    busy = _load(url, fleet.ids, 4, partial(_retrain, fleet))
+    yield Result("GET /predict p99 in a retrain", fleet.size, busy.p99, "ms", "idle", idle.p99)
+    yield Result("Slowest GET /predict in a retrain", fleet.size, busy.slowest, "ms")
+    fleet.wait_until_idle()
+    busy = _load(url, fleet.ids, 4, partial(_take_burst, fleet, array_of(fleet.next_burst())))
+    yield Result("Slowest GET /predict in a burst", fleet.size, busy.slowest, "ms")
 
 
 def restart(fleet: Fleet) -> Iterator[Result]:
@@ -107,19 +115,52 @@ def restart(fleet: Fleet) -> Iterator[Result]:
     yield Result("kill -9 to first forecast", fleet.size, time.perf_counter() - started, "s")
 
 
-def _version(fleet: Fleet) -> int:
-    return int(fleet.server.get("/predict", segment_id=fleet.ids[-1])["model"]["version"])
+def _retrain(fleet: Fleet) -> None:
+    """Until the last segment's new model serves."""
+
+    def version() -> int:
+        return int(fleet.server.get("/predict", segment_id=fleet.ids[-1])["model"]["version"])
+
+    before = version()
+    fleet.server.post("/retrain")
+    eventually(lambda: version() > before, seconds=900, every=0.05)
 
 
-def _load(url: str, path: str, ids: list[str], connections: int = 16) -> tuple[float, float]:
-    """Requests a second, and the 99th percentile in milliseconds."""
+def _take_burst(fleet: Fleet, body: bytes) -> None:
+    fleet.post(body)
+    fleet.server.http.post("/predict", json={})
+
+
+class _Load(NamedTuple):
+    rate: float
+    p99: float
+    slowest: float
+    """Both are in milliseconds."""
+
+
+def _load(
+    url: str,
+    ids: list[str],
+    connections: int = 16,
+    during: Callable[[], object] = lambda: time.sleep(3),
+) -> _Load:
     with NamedTemporaryFile(suffix=".lua") as script:
         spread = ",".join(f'"{name}"' for name in ids[:: max(len(ids) // 1000, 1)])
-        Path(script.name).write_text(ROTATE_IDS % (spread, path))
-        options = ["-t1", f"-c{connections}", "-d3s", "--latency", "-s", script.name]
-        printed = subprocess.check_output(["wrk", *options, url], text=True)
+        Path(script.name).write_text(ROTATE_IDS % spread)
+        options = ["-t1", f"-c{connections}", "-d1h", "--timeout=1m", "--latency"]
+        command = ["wrk", *options, "-s", script.name, url]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as wrk:
+            try:
+                during()
+            finally:
+                wrk.send_signal(signal.SIGINT)
+            printed = wrk.communicate()[0]
     if "Non-2xx" in printed:
         raise RuntimeError(printed)
-    rate = re.findall(r"Requests/sec:\s+([\d.]+)", printed)[0]
-    figure, unit = re.findall(r"99%\s+([\d.]+)(\w+)", printed)[0]
-    return float(rate), float(figure) * {"us": 0.001, "ms": 1, "s": 1000}[unit]
+
+    def milliseconds(after: str) -> float:
+        figure, unit = re.findall(after + r"\s+([\d.]+)(\w+)", printed)[0]
+        return float(figure) * {"us": 0.001, "ms": 1, "s": 1000}[unit]
+
+    rate = float(re.findall(r"Requests/sec:\s+([\d.]+)", printed)[0])
+    return _Load(rate, milliseconds("99%"), milliseconds(r"Latency\s+\S+\s+\S+"))

@@ -15,12 +15,13 @@ from service.engine.tables import BLOCK
 Result = TypeVar("Result")
 MAX_THREADS = 8
 """Each holds a block's working memory, and a container's CPU quota may be far below the host's."""
+THREADS = min(os.cpu_count() or 1, MAX_THREADS)
 _WORTH_SHARING = 256
 """With fewer segments, a second thread's overhead costs more than it saves."""
 
 torch.set_num_threads(1)
 threadpool_limits(1, "blas")  # its idle threads spin, taking the core from the next block
-_pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS), "block")
+_pool = ThreadPoolExecutor(THREADS, "block")
 
 
 def map_blocks(work: Callable[[Ints], Result], rows: Ints, most: int = BLOCK) -> list[Result]:

@@ -37,7 +37,9 @@ class Status(BaseModel):
     feed_silence_seconds: int
     live: bool = Field(description="Whether any count has arrived other than by import.")
     trained_through: date | None
-    caught_up: bool = Field(description="Every settled interval is judged and every day trained.")
+    caught_up: bool = Field(
+        description="Every settled interval is judged, every day trained, and its weights serving."
+    )
     sensors: dict[str, int]
     on_fallback: int
     escalated: int
@@ -80,6 +82,7 @@ def status(service: Running) -> Status:
         now, fleet = service.status(), service.fleet
         progress, stream = fleet.progress, fleet.clock.time
         caught_up = fleet.is_tended and service.follower.hold is None
+        caught_up = caught_up and not len(service.board.superseded)
     summary = summarise(now.scores, now.score_rows)
     geh = served_mean(now.scores, "geh")[now.score_rows]
     geh = geh[~np.isnan(geh)]

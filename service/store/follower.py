@@ -16,6 +16,7 @@ from service.engine.fleet import Fleet, Progress
 from service.engine.history import History
 from service.engine.models import Source
 from service.engine.tables import SegmentTable
+from service.fair_lock import FairLock
 from service.store.arrays import Arrays, has_arrays, load_arrays
 from service.store.counts import LogEntry, compacted_days, read_days, read_log
 from service.store.database import Store, read_head
@@ -28,8 +29,9 @@ from service.store.sources import earliest_hold
 class Changes:
     counts: list[LogEntry] = field(default_factory=list)
     rows: list[Ints] = field(default_factory=list)
-    """Segments whose description or weights changed."""
+    """Segments whose description changed, or whose weights did outside a retrain."""
     fleet_wide: bool = False
+    retrained: bool = False
 
 
 class Follower:
@@ -37,7 +39,7 @@ class Follower:
 
     def __init__(self, store: Store, calendar: Calendar, *, trains: bool = False) -> None:
         """The process that `trains` reads weights and scores once: it is their only writer."""
-        self.lock = threading.RLock()
+        self.lock = FairLock()
         self.fleet = Fleet(calendar)
         self.on_change: Callable[[Changes], None] = lambda changes: None
         self.revision = 0
@@ -131,7 +133,7 @@ class Follower:
         for _, saved in load_arrays(connection, "shared", after, Shared.from_arrays):
             fleet.models.panel, fleet.models.shared = saved["panel"], Shared.from_arrays(saved)
             fleet.derived.clear()
-            self._foreign_weights, changes.fleet_wide = False, True
+            self._foreign_weights, changes.retrained = False, True
         models = fleet.models.table.records
         versions = models["version"].copy()
         try:
@@ -139,7 +141,8 @@ class Follower:
                 _restore(table, load_arrays(connection, name, after))
         finally:
             changed = np.flatnonzero(models["version"] != versions)
-            changes.rows.append(changed)
+            if not changes.retrained:
+                changes.rows.append(changed)
             if self._foreign_weights:
                 # Offsets from weights that this version cannot use mean nothing beside its own.
                 models["own"][changed], models["source"][changed] = 0, Source.SHARED

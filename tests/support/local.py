@@ -35,6 +35,7 @@ class LocalService:
         while self.trainer.step():
             pass
         self.service.sync()
+        self.service.board.renew(self.service.board.superseded)
 
     def publish(self):
         self.service.publisher.publish(self.service.leadership.contend())
