@@ -14,7 +14,6 @@ from tests.support import broker, postgres
 
 OVER_HTTP = {"routes": over_http.routes, "predict": over_http.predict, "restart": over_http.restart}
 PARTS = ("retrain", *OVER_HTTP, "kafka", "postgres", "commands", "backtest")
-MOST_ON_POSTGRES = 10_000
 
 
 def on_sqlite(segments: int, parts: Collection[str], folder: Path) -> Iterator[Line]:
@@ -58,7 +57,7 @@ def main(sizes: tuple[int, ...], parts: tuple[str, ...]) -> Iterator[Line]:
         with TemporaryDirectory() as folder:
             if {"retrain", *OVER_HTTP, "kafka"} & set(parts):
                 yield from on_sqlite(segments, parts, Path(folder))
-            if "postgres" in parts and segments <= MOST_ON_POSTGRES:
+            if "postgres" in parts:
                 yield from on_postgres(segments, Path(folder))
             if "commands" in parts:
                 yield from commands.commands(Path(folder), segments)
