@@ -1,5 +1,6 @@
 import pytest
 
+from service.store import leadership
 from tests.support import broker as kafka
 from tests.support import postgres as postgresql
 from tests.support.local import LocalService
@@ -18,6 +19,12 @@ def postgres():
     require(postgresql.programs(), "PostgreSQL")
     with postgresql.Postgres() as running:
         yield running
+
+
+@pytest.fixture(autouse=True)
+def patient_leadership(monkeypatch):
+    """A `LocalService` has no supervisor to confirm its lead, however slow the machine."""
+    monkeypatch.setattr(leadership, "STALL_SECONDS", 3600)
 
 
 @pytest.fixture

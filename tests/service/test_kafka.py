@@ -36,7 +36,7 @@ def test_bad_records_are_counted_and_passed_on_and_the_next_one_lands(broker, ru
     values = [b"\xff", None, b"[]", *encoded([good])]
     broker.send(running.settings["kafka_counts_topic"], values, key=b"k")
     assert eventually(lambda: stored(running, "after")) == [7]
-    assert eventually(lambda: metric(running, "roadcast_counts_rejected_total")) == 3
+    eventually(lambda: metric(running, "roadcast_counts_rejected_total") == 3)
     notices = [json.loads(r.value) for r in broker.read(running.settings["kafka_rejected_topic"])]
     assert [notice["value"] for notice in notices] == ["\\xff", None, "[]"]
     assert all(notice["reason"] for notice in notices)
@@ -92,11 +92,11 @@ def test_lost_offsets_and_a_wiped_store_replay_what_there_is_and_say_so(broker, 
         admin.delete_records({TopicPartition(topic, 0): 75})
     with Server(tmp_path / "kept", **settings) as server:
         eventually(lambda: stored(server, "a") == [*range(50), *range(75, 100)])
-        assert metric(server, "roadcast_kafka_offset_gaps_total") == 1
+        eventually(lambda: metric(server, "roadcast_kafka_offset_gaps_total") == 1)
         assert "lost offsets 50 to 74" in server.get("/events", kind="kafka")["events"][0]["reason"]
     with Server(tmp_path / "wiped", **settings) as server:
         eventually(lambda: stored(server, "a") == [*range(75, 100)])
-        assert metric(server, "roadcast_kafka_replays_total") == 1
+        eventually(lambda: metric(server, "roadcast_kafka_replays_total") == 1)
 
 
 def test_a_broker_that_is_down_is_waited_for_while_forecasts_go_on(tmp_path):

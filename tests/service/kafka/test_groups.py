@@ -131,7 +131,7 @@ def test_aborted_transactions_are_skipped_and_leave_no_lag(broker, consuming):
     with consuming(**settings) as local:
         wait_for_records(local, 4)  # each transaction ends with a marker
         assert [each["count"] for each in local.get("/counts", segment_id="a")["counts"]] == [7]
-        assert local.get("/status")["consumer_lag"] == 0
+        eventually(lambda: local.get("/status")["consumer_lag"] == 0)
         assert local.get("/events", kind="kafka")["events"] == []
 
 

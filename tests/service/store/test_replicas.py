@@ -104,10 +104,10 @@ def test_deployments_share_a_database_and_nothing_else(postgres, tmp_path):
 def test_a_stalled_leader_is_replaced_with_the_same_models_and_cannot_write(replicas, monkeypatch):
     old, new = replicas
     old.send(IDS, GRID[:, :120])
-    monkeypatch.setattr(leadership, "STALL_SECONDS", 1)
-    old.settle()
+    with monkeypatch.context() as patch:
+        patch.setattr(leadership, "STALL_SECONDS", 1)
+        old.settle()
     before = old.get("/segments"), old.post("/predict", {})
-    monkeypatch.undo()
     eventually(new.service.leadership.contend)
     new.settle()
     assert (new.get("/segments"), new.post("/predict", {})) == before
