@@ -11,7 +11,7 @@ import numpy as np
 from learners.arrays import Bools, Ints, Records
 from learners.timeline import STEPS
 from service.engine.issuing import issue, issued_dtype
-from service.engine.tables import BLOCK, SegmentTable, blocks_of
+from service.engine.tables import BLOCK, SegmentTable
 from service.engine.workers import THREADS
 from service.replies import encode_predictions
 from service.store.follower import Changes, Follower
@@ -55,11 +55,13 @@ class Board:
 
     def renew(self, rows: Ints) -> tuple[Records, list[bytes]]:
         """Bring these segments' forecasts up to date, and return them."""
-        for due in blocks_of(rows[~self._current[rows]], RENEW_AT_ONCE):
+        due = rows
+        while len(due):
             with self._follower.lock:
-                piece = due[~self._current[due]]
-                self.issued.records[piece], self._replies[piece] = self._issue(piece, STEPS)
-                self._current[piece] = self._servable[piece] = True
+                piece, due = np.split(due[~self._current[due]], [RENEW_AT_ONCE])
+                if len(piece):
+                    self.issued.records[piece], self._replies[piece] = self._issue(piece, STEPS)
+                    self._current[piece] = self._servable[piece] = True
         return self.issued.records[rows], self._replies[rows].tolist()
 
     def void_if_silent(self) -> None:

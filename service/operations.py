@@ -45,7 +45,7 @@ class Registration:
 
 def find_row(service: Service, segment_id: str) -> int:
     if segment_id not in service.fleet.segments.rows and service.store_up:
-        service.sync()  # another replica may have met it a moment ago
+        service.sync_if_behind()  # another replica may have met it a moment ago
     if (row := service.fleet.segments.rows.get(segment_id)) is None:
         raise Unknown(f"segment_id {segment_id[:200]!r} has never been seen or registered")
     return row

@@ -100,6 +100,11 @@ class Service:
             raise
         self.store_up = True
 
+    def sync_if_behind(self) -> None:
+        """For requests that only read, of which any number may come at once."""
+        if self.store.revision() > self.follower.log_revision:
+            self.sync()
+
     def accept(self, delivery: Delivery) -> None:
         """Returns once the delivery is durable and shows in this replica's forecasts."""
         if delivery.is_worth_writing:

@@ -88,9 +88,11 @@ class Fleet:
         return rows[self.clock.newest(rows) >= stop]
 
     def put_segments(self, segments: list[Segment]) -> None:
-        self.segments.put(segments)
+        """Room is made first, since ids are looked up without a lock."""
+        size = max([len(self.segments), *(segment.row + 1 for segment in segments)])
         for table in (self.clock.arrivals, *self.trained_tables.values()):
-            table.grow(len(self.segments))
+            table.grow(size)
+        self.segments.put(segments)
         self.derived.clear()
 
     def add_counts(self, rows: Ints, intervals: Ints, counts: Floats, now: float | None) -> None:

@@ -51,10 +51,6 @@ class Segments:
             if row == len(self):
                 self.ids.append(segment.segment_id or "")
             self._segments[row : row + 1], name = [segment], self.ids[row]
-            if segment.segment_id is not None:
-                self.rows[name] = row
-            elif self.rows.get(name) == row:
-                del self.rows[name]
             self._columns.grow(len(self))
             self._columns.records[row] = (
                 not segment.retired,
@@ -63,6 +59,10 @@ class Segments:
                 int.from_bytes(blake2b(name.encode(), digest_size=8).digest()),
             )
             self._adjacency = None
+            if segment.segment_id is not None:
+                self.rows[name] = row
+            elif self.rows.get(name) == row:
+                del self.rows[name]
 
     def set_links(self, links: Ints) -> None:
         self.links, self._adjacency = links, None

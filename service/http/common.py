@@ -40,7 +40,7 @@ Running = Annotated[Service, Depends(_service)]
 
 
 def _up_to_date(service: Running) -> Service:
-    service.sync()
+    service.sync_if_behind()
     return service
 
 

@@ -128,5 +128,5 @@ def events(
     """Retrains, repairs and operators' actions, newest first."""
     with service.store.read() as connection:
         found = read_events(connection, limit, kind=kind)
-    service.sync()  # only now, so that every segment that they name is known
+    service.sync_if_behind()  # only now, so that every segment that they name is known
     return Decisions(events=[view_event(service, event) for event in found])

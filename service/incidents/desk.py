@@ -87,12 +87,13 @@ class RiskDesk:
 
     def situation(self, counts: StreamClock, now: float) -> Situation:
         """With all that has been committed or, while the store is down, all that was last seen."""
-        with self._lock:
-            try:
+        try:
+            if self._store.revision() != self._revision:
                 self._follow()
-            except STORE_ERRORS:
-                if not self._revision:
-                    raise
+        except STORE_ERRORS:
+            if not self._revision:
+                raise
+        with self._lock:
             history = self._history
             until = stream_time(counts, history.newest, now) or int(now) * SECOND
             if self._situation is None or self._situation.microsecond != until:
@@ -102,7 +103,7 @@ class RiskDesk:
             return self._situation
 
     def _follow(self) -> None:
-        with self._store.read() as connection:
+        with self._lock, self._store.read() as connection:
             if (revision := read_head(connection).revision) == self._revision:
                 return
             fitted = Fitted.load(connection, self._revision)

@@ -98,6 +98,11 @@ class Store:
         with self._snapshots.connect() as connection:
             yield connection
 
+    def revision(self) -> int:
+        """Ask this before queueing to read: if the store has gone, all then time out together."""
+        with self.read() as connection:
+            return int(read_head(connection).revision)
+
     @contextmanager
     def write(self, epoch: int | None = None) -> Iterator[Transaction]:
         """Durable on exit. A leader passes its epoch, and is refused once it has been replaced."""

@@ -29,7 +29,7 @@ from service.store.sources import earliest_hold
 class Changes:
     counts: list[LogEntry] = field(default_factory=list)
     rows: list[Ints] = field(default_factory=list)
-    """Segments whose description changed, or whose weights did outside a retrain."""
+    """Segments whose description changed, or whose weights did other than by a retrain."""
     fleet_wide: bool = False
     retrained: bool = False
 
@@ -141,8 +141,8 @@ class Follower:
                 _restore(table, load_arrays(connection, name, after))
         finally:
             changed = np.flatnonzero(models["version"] != versions)
-            if not changes.retrained:
-                changes.rows.append(changed)
+            routine = changes.retrained & (models["source"][changed] == Source.ADAPTED)
+            changes.rows.append(changed[~routine])
             if self._foreign_weights:
                 # Offsets from weights that this version cannot use mean nothing beside its own.
                 models["own"][changed], models["source"][changed] = 0, Source.SHARED

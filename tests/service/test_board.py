@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 from service import board
+from service.engine.models import Source
 from service.fair_lock import FairLock
+from service.store import follower
 from tests.support.counts import START, calm_city, stamp
 from tests.support.processes import eventually
 
@@ -23,6 +25,10 @@ def just_retrained(local):
         pass
     local.service.sync()
     return local
+
+
+def is_awaited(lock):
+    return len(set(lock._line)) > 1
 
 
 def trained_through(local, segment_id):
@@ -54,6 +60,32 @@ def test_a_superseded_forecast_gives_way_to_a_closure(just_retrained):
     assert {step["count"] for step in just_retrained.predict(IDS[2])["forecast"]} == {0}
 
 
+def test_a_condemned_model_stops_serving_at_once_even_just_after_a_retrain(local):
+    local.send(IDS, GRID[:, :100])
+    local.publish()
+    while local.trainer.step():
+        pass
+    local.trainer.fleet.models.install(np.array([0]), 0.0, Source.FALLBACK)
+    local.trainer.save([])
+    local.service.sync()
+    assert local.predict(IDS[0])["model"]["source"] == "fallback"
+
+
+@pytest.mark.parametrize("path", ["/predict?segment_id=new", "/segments?state=faulty"])
+def test_a_segment_that_is_only_half_read_is_waited_for(local, monkeypatch, path):
+    read_log, asked = follower.read_log, []
+
+    def with_a_reader_arriving(*arguments):
+        asked.append(pool.submit(local.http.get, path))
+        eventually(lambda: asked[0].done() or is_awaited(local.service.follower.lock))
+        return read_log(*arguments)
+
+    monkeypatch.setattr(follower, "read_log", with_a_reader_arriving)
+    with ThreadPoolExecutor(1) as pool:
+        local.send(["new"], GRID[:1, :3])
+    assert asked[0].result().status_code == 200
+
+
 def test_one_reader_waits_for_a_piece_of_the_fleet_and_not_for_all_of_it(local, monkeypatch):
     local.send(IDS, GRID[:, :10])
     service, issue, order = local.service, board.issue, []
@@ -62,7 +94,7 @@ def test_one_reader_waits_for_a_piece_of_the_fleet_and_not_for_all_of_it(local, 
     def noting(fleet, rows, *rest):
         if not order:
             reader.start()
-            eventually(lambda: reader.ident in service.follower.lock._line, seconds=10)
+            eventually(lambda: is_awaited(service.follower.lock))
         order.extend(rows.tolist())
         return issue(fleet, rows, *rest)
 

@@ -1,11 +1,13 @@
 """A store that is down, full, slow, or in use by another service."""
 
 import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import numpy as np
 import pytest
-from sqlalchemy import event
+from sqlalchemy import event, exc
 
 from service.http.app import create_app
 from service.store.database import STORE_ERRORS
@@ -83,6 +85,24 @@ def test_writers_waiting_for_a_slow_store_do_not_crowd_out_readers(local):
             return [reply.status_code for reply in await asyncio.gather(*writes)]
 
     assert asyncio.run(crowd()) == [200] * 60
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [("/counts?segment_id=a", 503), ("/predict?segment_id=b", 503), ("/predict/incidents", 200)],
+)
+def test_readers_of_a_vanished_store_do_not_time_out_one_by_one(local, monkeypatch, path, status):
+    local.send(["a"], np.array([[1.0]]))
+    local.get("/predict/incidents")
+    all_waiting = threading.Barrier(4, timeout=10)
+
+    def vanished():
+        all_waiting.wait()
+        raise exc.TimeoutError
+
+    monkeypatch.setattr(local.service.store, "read", vanished)
+    with ThreadPoolExecutor(4) as pool:
+        assert [reply.status_code for reply in pool.map(local.http.get, [path] * 4)] == [status] * 4
 
 
 def test_a_second_service_on_one_sqlite_folder_is_refused(local):
