@@ -21,8 +21,7 @@ def just_retrained(local):
     """The new weights have been read, and no forecast has been made with them yet."""
     local.send(IDS, GRID[:, :100])
     local.publish()
-    while local.trainer.step():
-        pass
+    local.train()
     local.service.sync()
     return local
 
@@ -63,8 +62,7 @@ def test_a_superseded_forecast_gives_way_to_a_closure(just_retrained):
 def test_a_condemned_model_stops_serving_at_once_even_just_after_a_retrain(local):
     local.send(IDS, GRID[:, :100])
     local.publish()
-    while local.trainer.step():
-        pass
+    local.train()
     local.trainer.fleet.models.install(np.array([0]), 0.0, Source.FALLBACK)
     local.trainer.save([])
     local.service.sync()

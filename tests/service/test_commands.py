@@ -51,7 +51,8 @@ def test_replayed_counts_survive_a_dead_trainer_and_a_kill(counts, tmp_path):
         eventually(trainers)[0].kill()
         assert len(server.post("/predict", {})["predictions"]) == 6
         server.settle()
-        eventually(lambda: "trainer_restarts_total 1.0" in server.http.get("/metrics").text)
+        restarted = "roadcast_trainer_restarts_total 1.0"
+        eventually(lambda: restarted in server.http.get("/metrics").text)
         before, orphan = server.post("/predict", {})["predictions"], eventually(trainers)[0]
         assert {reply["model"]["trained_through"] for reply in before} == {"2025-03-05"}
 

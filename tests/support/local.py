@@ -31,9 +31,12 @@ class LocalService:
     def send(self, ids, grid, first=START):
         assert self.post("/counts", messages(ids, grid, first))["rejected"] == []
 
-    def settle(self):
+    def train(self):
         while self.trainer.step():
             pass
+
+    def settle(self):
+        self.train()
         self.service.sync()
         self.service.board.renew(self.service.board.superseded)
 
