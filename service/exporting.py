@@ -42,7 +42,7 @@ def exporting(settings: Settings) -> Iterator["Export"]:
         store.migrate()
         follower = Follower(store, store_calendar(store, settings))
         follower.catch_up()
-        attach_network(follower, settings)
+        attach_network(follower.fleet, settings)
         yield Export(store, follower.fleet)
 
 

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from service.engine.fleet import Fleet
 from service.settings import Settings
 from service.store.database import Store
 from service.store.follower import Follower
@@ -10,11 +11,11 @@ from service.store.segments import describe
 from service.whatif.model import NetworkModel
 
 
-def attach_network(follower: Follower, settings: Settings) -> NetworkModel | None:
+def attach_network(fleet: Fleet, settings: Settings) -> NetworkModel | None:
     if not settings.network:
         return None
     model = NetworkModel.load(settings.network, settings.network_detectors)
-    follower.fleet.network = model
+    fleet.network = model
     return model
 
 

@@ -65,7 +65,7 @@ class Service:
         self._threads: list[threading.Thread] = []
         self._started_at = clock()
         self.follower.catch_up()
-        self.network = attach_network(self.follower, settings)
+        self.network = attach_network(self.fleet, settings)
 
     @property
     def fleet(self) -> Fleet:

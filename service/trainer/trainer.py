@@ -27,7 +27,7 @@ class Trainer:
         self._settings, self._store, self._epoch = settings, store, epoch
         self._follower = Follower(store, calendar, trains=True)
         self._follow()
-        attach_network(self._follower, settings)
+        attach_network(self.fleet, settings)
 
     @property
     def fleet(self) -> Fleet:

@@ -62,9 +62,9 @@ def command(
         raise ValueError("give --timezone, such as Europe/Berlin: traffic keeps local time")
     fleet = Fleet(Calendar(settings.timezone, settings.holidays, settings.special_days))
     if settings.network:
-        from service.whatif.model import NetworkModel
+        from service.roads import attach_network
 
-        fleet.network = NetworkModel.load(settings.network, settings.network_detectors)
+        attach_network(fleet, settings)
     scope = Scope(steps, period(start, end, fleet.calendar.zone), frozenset(segment_ids))
     pairs = read_links_file(links) if links else []
     reading = read_counts(files, options)
